@@ -1,0 +1,41 @@
+// What a caller can choose when loading and running a model.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace qref {
+
+/// Past one of these a model is refused as unsupported, before the memory or time is spent.
+struct Limits {
+  std::int64_t file_bytes = std::int64_t{2} << 30;    ///< Of a model or tensor file.
+  std::int64_t json_bytes = std::int64_t{256} << 20;  ///< Of a JSON model, which costs far more memory to parse.
+  std::int64_t memory_bytes = std::int64_t{8} << 30;  ///< Of one tensor, and of all that a run holds at once.
+  std::int64_t rank = 32;
+  std::int64_t nesting = 100;                ///< Of messages in a file, and of subgraphs in one another.
+  std::int64_t loop_iterations = 1'000'000;  ///< Of all loops in one run together.
+};
+
+/// How a WebNN graph's images are laid out, which its file does not say.
+enum class ImageLayout { nhwc, nchw };
+
+struct LoadOptions {
+  std::int64_t graph = 0;  ///< Which graph of a file that holds several.
+  ImageLayout webnn_layout = ImageLayout::nhwc;
+  std::string tosa_level;    ///< "8k" to check that level's limits. Empty or "none" for no level.
+  std::string tosa_profile;  ///< As "INT+int16+int4", to refuse TOSA 1.0 operations outside it. Empty for any.
+  Limits limits;
+};
+
+struct RunOptions {
+  /// "tuned", "plain", or one of kernel_targets(). All give the same bits.
+  std::string kernels = "tuned";
+
+  /// How many threads share the work, the caller's included. It changes no bit.
+  int threads = 1;
+
+  /// Departures from the format's own arithmetic: presets and SWITCH=VALUE[@OPERATION], separated by commas.
+  std::string arithmetic;
+};
+
+}  // namespace qref

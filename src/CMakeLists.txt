@@ -1,0 +1,16 @@
+add_library(qref)
+add_library(qref::qref ALIAS qref)
+target_include_directories(qref PUBLIC $<BUILD_INTERFACE:${qref_SOURCE_DIR}/include>)
+target_compile_features(qref PUBLIC cxx_std_17)
+
+# Each folder may use those before it, except that no loader knows another.
+add_subdirectory(tensor)
+add_subdirectory(quant)
+add_subdirectory(ops)
+add_subdirectory(graph)
+add_subdirectory(loaders/common)
+add_subdirectory(loaders/nnapi)
+add_subdirectory(loaders/onnx)
+add_subdirectory(loaders/tosa)
+add_subdirectory(loaders/webnn)
+add_subdirectory(ops/tuned)

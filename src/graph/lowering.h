@@ -1,0 +1,101 @@
+// What a loader's lowering function sees: one source operation, with inputs whose types and shapes are known.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "graph/arithmetic.h"
+#include "graph/builder.h"
+#include "graph/program.h"
+
+namespace qref {
+
+/// What only a run can do for a lowering.
+class Runner {
+ public:
+  virtual ~Runner() = default;
+
+  /// Runs a subprogram. `iteration` counts a loop's rounds from 0, and is -1 outside a loop.
+  virtual std::vector<Tensor> call(const Program& program, std::vector<Tensor> arguments, Dim iteration) = 0;
+
+  /// State that lasts from one run to the next. It is absent until it is assigned.
+  virtual Tensor& variable(const std::string& name) = 0;
+};
+
+class Lowering {
+ public:
+  /// `runner` is null when the model is only being checked.
+  Lowering(Builder& builder, const Program& program, const Operation& operation, Values inputs, Arithmetic arithmetic,
+           Runner* runner);
+
+  const OperationInfo& info() const { return operation_.info; }
+  const Arithmetic& arithmetic() const { return arithmetic_; }
+  const Limits& limits() const { return builder_.limits(); }
+  Builder& builder() const { return builder_; }
+
+  const Values& inputs() const { return inputs_; }
+  Dim input_count() const { return static_cast<Dim>(inputs_.size()); }
+  Dim output_count() const { return static_cast<Dim>(outputs_.size()); }
+
+  /// Invalid if it is omitted or past the end of the list.
+  Value input(Dim index) const;
+
+  /// Absent in those cases.
+  Value optional_input(Dim index) const;
+
+  bool has_output(Dim index) const;
+  const TensorInfo& declared_output(Dim index) const;
+
+  /// Invalid unless `value` has the declared type and shape. Does nothing unless has_output(index).
+  void set_output(Dim index, Value value);
+
+  /// Lets users ask for an inner value, as "<first output's name>.<role>".
+  void expose(std::string_view role, Value value);
+
+  Value constant(Tensor tensor) const { return builder_.constant(std::move(tensor)); }
+
+  /// For work that the data steers: control flow, variables, and operators whose shapes depend on the data.
+  /// The operation is then lowered anew in every run, and not at all at load.
+  Runner& runner();
+
+  /// Runs an operator that has `evaluate`, and gives its results as constants.
+  template <class Op>
+  Values evaluate(const Op& op, const Values& operands) {
+    runner();
+    return constants(op.evaluate(tensors(operands)));
+  }
+
+  /// The elements of each of these (see Builder::known), and the reverse. Absent ones stay absent.
+  std::vector<Tensor> tensors(const Values& values) const;
+  Values constants(const std::vector<Tensor>& elements) const;
+
+  /// Leaves the rest of this lowering until a run, for a rule that the model alone cannot be held to.
+  void defer_to_run() const;
+
+  struct Inner {
+    std::string name;
+    Value value;
+  };
+  struct Outcome {
+    Values outputs;
+    std::vector<Inner> inner;
+    bool used_runner = false;
+  };
+
+  /// Calls the operation's lowering function. Errors are attributed to the operation.
+  Outcome run() &&;
+
+ private:
+  Builder& builder_;
+  const Program& program_;
+  const Operation& operation_;
+  Values inputs_;
+  Arithmetic arithmetic_;
+  Runner* runner_;
+  Values outputs_;
+  std::vector<Inner> inner_;
+  bool used_runner_ = false;
+};
+
+}  // namespace qref

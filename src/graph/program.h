@@ -1,0 +1,64 @@
+// A model as its loader hands it over: the file's own tensors and operations, in terms that belong to no format.
+// Each operation carries the function that lowers it to the IR.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "qref/status.h"
+#include "qref/tensor.h"
+
+namespace qref {
+
+class ArithmeticRules;
+class Lowering;
+struct Program;
+
+/// An index into Program::tensors.
+using TensorId = std::int32_t;
+inline constexpr TensorId kOmitted = -1;
+
+struct SourceTensor {
+  TensorInfo info;  ///< Whatever it declares of type and shape, the computed tensor must match.
+  Place place;
+  Tensor value;              ///< Of a constant; or, of one of Program::inputs, its default.
+  bool replaceable = false;  ///< A constant that the caller may bind another value to.
+  bool omissible = false;    ///< An input that the caller may omit for a run, by binding a tensor with no elements.
+};
+
+struct Operation {
+  OperationInfo info;
+  std::vector<TensorId> inputs;   ///< May hold kOmitted.
+  std::vector<TensorId> outputs;  ///< May hold kOmitted.
+
+  /// Checks the format's rules and builds the IR. It must be pure, and own what it refers to: it is called at load if
+  /// the inputs' shapes are known then, and again for each new set of shapes. Empty for an unsupported operator.
+  std::function<void(Lowering&)> lower;
+
+  /// Those that `lower` calls, so that they are checked at load too.
+  std::vector<std::shared_ptr<const Program>> subprograms;
+};
+
+struct Program {
+  std::string name;  ///< Of a subprogram, for messages and the names of its tensors.
+  std::vector<SourceTensor> tensors;
+  std::vector<Operation> operations;  ///< Each after those that write its inputs.
+  std::vector<TensorId> inputs;
+  std::vector<TensorId> outputs;
+
+  /// For a format in which an arithmetic switch makes one operation of several: the program to run instead, with the
+  /// same tensors, or null if no switch applies.
+  std::function<std::shared_ptr<const Program>(const Program&, const ArithmeticRules&)> regroup;
+};
+
+enum class OperationOrder { as_listed, any };
+
+/// Checks that no tensor is written twice, that no input or constant is written, and that all that is read is written.
+/// With OperationOrder::any it sorts the operations, keeping the file's order where it can, and refuses a cycle.
+/// Every TensorId must be in range already.
+void check_dataflow(Program& program, OperationOrder order);
+
+}  // namespace qref

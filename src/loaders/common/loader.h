@@ -1,0 +1,29 @@
+// What every loader takes and gives. Each is `LoadedModel load(const ModelFile&, const LoadOptions&)` in the format's
+// namespace, beside `std::vector<std::string> supported_operators()`, both declared in its loader.h.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "graph/program.h"
+#include "qref/options.h"
+
+namespace qref {
+
+struct ModelFile {
+  /// Valid only during the load. A text has lost its byte-order mark and the words of its title line.
+  std::string_view bytes;
+  bool is_text = false;
+  std::optional<std::string> folder;  ///< That the file is in. A model loaded from memory has none.
+};
+
+struct LoadedModel {
+  std::shared_ptr<const Program> program;  ///< Of the graph that LoadOptions asks for. It has passed check_dataflow().
+  std::string format;                      ///< With its version, as "TOSA 0.80" or "ONNX opset 13".
+  std::int64_t graph_count = 1;
+};
+
+}  // namespace qref

@@ -1,0 +1,37 @@
+// Reading protobuf's text format, with places for messages.
+#pragma once
+
+#include <google/protobuf/message.h>
+#include <google/protobuf/text_format.h>
+
+#include <string_view>
+
+#include "qref/options.h"
+#include "qref/status.h"
+
+namespace qref {
+
+using ParseTree = google::protobuf::TextFormat::ParseInfoTree;
+
+/// Fills `message` and `tree`. Required fields may be missing. A syntax error is invalid, with its line and column.
+void parse_text_proto(std::string_view source, const Limits& limits, google::protobuf::Message& message,
+                      ParseTree& tree);
+
+/// Where a message stands in a parsed text. Without a tree, as for a binary file, every place is unknown.
+class TextPosition {
+ public:
+  TextPosition() = default;
+  TextPosition(const google::protobuf::Descriptor* type, const ParseTree* tree) : type_(type), tree_(tree) {}
+
+  /// The position of a field, or of one entry of a repeated field. One that the text lacks is placed at its parent.
+  TextPosition field(std::string_view name, int index = -1) const;
+
+  Place place() const { return place_; }
+
+ private:
+  const google::protobuf::Descriptor* type_ = nullptr;
+  const ParseTree* tree_ = nullptr;
+  Place place_;
+};
+
+}  // namespace qref

@@ -1,0 +1,15 @@
+// The WebNN loader.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "loaders/common/loader.h"
+
+namespace qref::webnn {
+
+LoadedModel load(const ModelFile& file, const LoadOptions& options);
+
+std::vector<std::string> supported_operators();
+
+}  // namespace qref::webnn

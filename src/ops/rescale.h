@@ -1,0 +1,33 @@
+// Fixed-point requantization.
+#pragma once
+
+#include "ops/operator.h"
+#include "quant/rounding.h"
+
+namespace qref::ops {
+
+/// (x, multiplier, shift), all integers, the last two broadcast to x:
+/// y = saturate(round((x - input_zero) * multiplier / 2^shift) + output_zero).
+/// With v = x - input_zero, it is unpredictable unless v is in the domain and the rounded value fits int32,
+/// both before and after output_zero is added.
+struct Rescale {
+  static constexpr Traits kTraits{.name = "Rescale", .elementwise = true};
+  enum Domain {
+    /// 0 <= shift <= 62, and v * 2^max(31 - shift, 0) fits int32: NNAPI shifts left before it multiplies.
+    shifted_int32,
+    /// multiplier >= 0, 2 <= shift <= 62, and v fits both int32 and `shift` bits: TOSA's apply_scale_32.
+    scale32,
+    /// 0 <= multiplier < 2^15, 2 <= shift <= 62, and v fits int48: TOSA's apply_scale_16.
+    scale16,
+  };
+  ElementType type;
+  Rounding rounding = Rounding::twice;
+  Domain domain = shifted_int32;
+  std::int64_t input_zero = 0;
+  std::int64_t output_zero = 0;
+
+  Specs infer(InputSpecs in) const;
+  void run(Inputs in, Outputs out) const;
+};
+
+}  // namespace qref::ops

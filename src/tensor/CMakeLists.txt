@@ -1,0 +1,1 @@
+qref_component(tensor Eigen3::Eigen)
