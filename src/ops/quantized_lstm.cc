@@ -1,0 +1,277 @@
+#include "ops/quantized_lstm.h"
+
+#include <algorithm>
+#include <limits>
+#include <span>
+#include <string_view>
+#include <utility>
+
+#include "quant/fixed_point.h"
+#include "tensor/elements.h"
+#include "tensor/error.h"
+
+namespace qref::ops {
+namespace {
+
+using enum ElementType;
+using enum QuantizedLstm::Gate;
+using Gate = QuantizedLstm::Gate;
+using In = QuantizedLstm::In;
+using Out = QuantizedLstm::Out;
+
+constexpr std::array<std::string_view, 4> kGateNames{"input gate", "forget gate", "cell gate", "output gate"};
+
+/// The curves of step 4 read a gate sum in units of 2^-12.
+constexpr int kGateIntegerBits = 3;
+
+template <class T>
+T saturated(std::int64_t value) {
+  return static_cast<T>(std::clamp<std::int64_t>(value, std::numeric_limits<T>::min(), std::numeric_limits<T>::max()));
+}
+
+/// R(value, shift)
+std::int64_t rounding_shift(std::int64_t value, int shift) { return shift_right(value, shift, Rounding::half_away); }
+
+/// The 32-bit arithmetic of one element. It knows its place, to report an overflow.
+struct Int32Math {
+  Rounding rounding;
+  std::string_view part;
+  Dim element;  ///< Row-major.
+
+  std::int32_t fit(std::int64_t value, std::string_view what) const {
+    if (!std::in_range<std::int32_t>(value)) {
+      unpredictable("{}, element {}: {} is {}, outside int32", part, element, what, value);
+    }
+    return static_cast<std::int32_t>(value);
+  }
+
+  /// S(value, factor) + addend. A factor of 1 or more is applied as a left shift and then a factor below 1.
+  std::int32_t scale(std::int32_t value, Multiplier factor, std::int32_t addend = 0) const {
+    if (value == 0) return addend;
+    const int left_shift = std::max(31 - factor.shift, 0);
+    if (left_shift > 31 || !std::in_range<std::int32_t>(std::int64_t{value} << left_shift)) {
+      unpredictable("{}, element {}: {} shifted left by {} is outside int32", part, element, value, left_shift);
+    }
+    return fit(apply_multiplier(value, factor, rounding) + addend, "the rescaled sum");
+  }
+};
+
+/// One gate's [B, U] elements of a [4, B, U] result.
+template <class T>
+std::span<T> of_gate(const Tensor& result, Gate gate) {
+  const Dim count = result.size() / 4;
+  return {writable<T>(result) + gate * count, static_cast<std::size_t>(count)};
+}
+
+/// sums[b, r] = sum over k of weights[r, k] * (x[b, k] - zero), plus bias[r]. Absent weights give zeros.
+void accumulate(std::string_view part, const Tensor& weights, const Tensor& x, std::int32_t zero, const Tensor& bias,
+                std::span<std::int32_t> sums) {
+  if (!weights) {
+    std::ranges::fill(sums, 0);
+    return;
+  }
+  const Dim rows = weights.dim(0);
+  const Dim depth = weights.dim(1);
+  for (Dim b = 0; b < x.dim(0); ++b) {
+    for (Dim r = 0; r < rows; ++r) {
+      std::int64_t sum = bias ? bias.data<std::int32_t>()[r] : 0;
+      for (Dim k = 0; k < depth; ++k) {
+        sum += weights.data<std::int8_t>()[r * depth + k] * (x.data<std::int8_t>()[b * depth + k] - zero);
+      }
+      sums[b * rows + r] = Int32Math{.part = part, .element = b * rows + r}.fit(sum, "the accumulator");
+    }
+  }
+}
+
+/// Steps 1 to 4 of one gate, in place in its part of the results.
+class GateSteps {
+ public:
+  GateSteps(const QuantizedLstm& op, Gate gate, Inputs in, Outputs out)
+      : op_(op),
+        gate_(gate),
+        in_(in),
+        out_(out),
+        multipliers_(op.multipliers[gate]),
+        a_(of_gate<std::int16_t>(out[Out::kGateSums], gate)) {}
+
+  /// Gives the gate's values. `cell` is the state that its peephole reads.
+  std::span<const std::int16_t> run(const Tensor& cell) const {
+    add_accumulators();
+    if (const Tensor& weights = in_[In::kPeepholeWeights + gate_]) add_peephole(weights, cell);
+    if (const Tensor& weights = in_[In::kLayerNormWeights + gate_]) {
+      for (Dim b = 0; b < cell.dim(0); ++b) normalize_row(b, weights, in_[In::kBias + gate_]);
+    }
+    return apply_curve();
+  }
+
+ private:
+  Int32Math at(Dim element) const { return {op_.rounding, kGateNames[gate_], element}; }
+
+  /// Step 1. The sum saturates after each term.
+  void add_accumulators() const {
+    const auto from_input = of_gate<const std::int32_t>(out_[Out::kInputAccumulators], gate_);
+    const auto from_output = of_gate<const std::int32_t>(out_[Out::kRecurrentAccumulators], gate_);
+    for (Dim j = 0; j < std::ssize(a_); ++j) {
+      a_[j] = saturated<std::int16_t>(at(j).scale(from_input[j], multipliers_.input));
+      a_[j] = saturated<std::int16_t>(at(j).scale(from_output[j], multipliers_.recurrent, a_[j]));
+    }
+  }
+
+  /// Step 2.
+  void add_peephole(const Tensor& weights, const Tensor& cell) const {
+    const Dim row_length = op_.peephole_rows_of_output_size ? in_[In::kPreviousOutput].dim(1) : cell.dim(1);
+    for (Dim j = 0; j < cell.dim(0) * row_length; ++j) {
+      const std::int32_t product = weights.data<std::int16_t>()[j % row_length] * cell.data<std::int16_t>()[j];
+      a_[j] = saturated<std::int16_t>(at(j).scale(product, multipliers_.peephole, a_[j]));
+    }
+  }
+
+  /// Step 3. The mean and n have 10 fraction bits. Every division here rounds toward zero, so the variance is too
+  /// small unless U is a power of two.
+  void normalize_row(Dim b, const Tensor& weights, const Tensor& bias) const {
+    const Dim units = weights.size();
+    const std::span<std::int16_t> row = a_.subspan(b * units, units);
+    std::int64_t sum = 0;
+    std::int64_t sum_of_squares = 0;
+    for (const std::int64_t a : row) {
+      sum += a;
+      sum_of_squares += a * a;
+    }
+    const std::int64_t mean = 1024 * sum / units;
+    const std::int64_t variance = (sum_of_squares * ((1 << 20) / units) - mean * mean) / (1 << 20);  // At most 2^30.
+    const Multiplier inverse_deviation = fixed_point::inverse_sqrt(static_cast<std::int32_t>(variance));
+
+    for (Dim u = 0; u < units; ++u) {
+      const Int32Math math = at(b * units + u);
+      const std::int64_t n = math.scale(1024 * row[u] - mean, inverse_deviation);
+      const std::int32_t weighted =
+          math.fit(n * weights.data<std::int16_t>()[u] + (bias ? bias.data<std::int32_t>()[u] : 0), "the layer norm");
+      row[u] = saturated<std::int16_t>(math.scale(rounding_shift(weighted, 10), multipliers_.layer_norm));
+    }
+  }
+
+  /// Step 4.
+  std::span<const std::int16_t> apply_curve() const {
+    const auto values = of_gate<std::int16_t>(out_[Out::kGateValues], gate_);
+    std::ranges::transform(a_, values.begin(), [&](std::int16_t a) {
+      return gate_ == cell_gate ? fixed_point::tanh(a, kGateIntegerBits) : fixed_point::sigmoid(a, kGateIntegerBits);
+    });
+    return values;
+  }
+
+  const QuantizedLstm& op_;
+  Gate gate_;
+  Inputs in_;
+  Outputs out_;
+  QuantizedLstm::GateMultipliers multipliers_;
+  std::span<std::int16_t> a_;
+};
+
+/// i = 1 - f, where 32767 stands for 1.
+std::span<const std::int16_t> coupled_input_gate(std::span<const std::int16_t> forget, Outputs out) {
+  std::ranges::fill(of_gate<std::int16_t>(out[Out::kGateSums], input_gate), 0);
+  const auto values = of_gate<std::int16_t>(out[Out::kGateValues], input_gate);
+  std::ranges::transform(forget, values.begin(), [](std::int16_t f) { return static_cast<std::int16_t>(32767 - f); });
+  return values;
+}
+
+}  // namespace
+
+Specs QuantizedLstm::infer(InputSpecs in) const {
+  const Spec& x = in[In::kInput];
+  const Spec& w = in[In::kInputWeights + output_gate];
+  const Spec& v = in[In::kRecurrentWeights + output_gate];
+  require(x.rank() == 2 && w.rank() == 2 && v.rank() == 2,
+          "the input and the output gate's weights have shapes {}, {} and {}, expected rank 2", x.shape, w.shape,
+          v.shape);
+  const Dim batch = x.dim(0);
+  const Dim inputs = x.dim(1);
+  const Dim units = w.dim(0);
+  const Dim outputs = v.dim(1);
+  require(units > 0, "there are 0 units, expected at least 1");
+
+  const auto expect = [&](int position, std::string_view part, std::string_view role, const Spec& wanted,
+                          bool required) {
+    require(in[position] || !required, "the {} has no {}, expected {}", part, role, wanted);
+    require(!in[position] || in[position] == wanted, "the {} has {} of {}, expected {}", part, role, in[position],
+            wanted);
+  };
+  expect(In::kInput, "LSTM", "input", {int8, {batch, inputs}}, true);
+  expect(In::kPreviousOutput, "LSTM", "previous output", {int8, {batch, outputs}}, true);
+  expect(In::kPreviousCell, "LSTM", "previous cell state", {int16, {batch, units}}, true);
+  for (const Gate gate : kGates) {
+    const bool has_sum = gate != input_gate || in[In::kInputWeights + gate] || in[In::kRecurrentWeights + gate];
+    expect(In::kInputWeights + gate, kGateNames[gate], "input weights", {int8, {units, inputs}}, has_sum);
+    expect(In::kRecurrentWeights + gate, kGateNames[gate], "recurrent weights", {int8, {units, outputs}}, has_sum);
+    expect(In::kPeepholeWeights + gate, kGateNames[gate], "peephole weights", {int16, {units}}, false);
+    expect(In::kLayerNormWeights + gate, kGateNames[gate], "layer norm weights", {int16, {units}}, false);
+    expect(In::kBias + gate, kGateNames[gate], "bias", {int32, {units}}, false);
+    if (in[In::kPeepholeWeights + gate] && peephole_rows_of_output_size && outputs > units) {
+      unpredictable("peephole rows as long as the output, {}, run past the {} units", outputs, units);
+    }
+  }
+  expect(In::kProjectionWeights, "projection", "weights", {int8, {outputs, units}}, false);
+  expect(In::kProjectionBias, "projection", "bias", {int32, {outputs}}, false);
+  require(in[In::kProjectionWeights] || outputs == units,
+          "the output size is {}, expected the number of units, {}, as there is no projection", outputs, units);
+
+  const Shape gates{4, batch, units};
+  return {{int8, {batch, outputs}}, {int16, {batch, units}}, {int32, gates},         {int32, gates},
+          {int16, gates},           {int16, gates},          {int8, {batch, units}}, {int32, {batch, outputs}}};
+}
+
+void QuantizedLstm::run(Inputs in, Outputs out) const {
+  for (const Gate gate : kGates) {
+    const Tensor bias = in[In::kLayerNormWeights + gate] ? Tensor{} : in[In::kBias + gate];
+    accumulate(kGateNames[gate], in[In::kInputWeights + gate], in[In::kInput], input_zero, bias,
+               of_gate<std::int32_t>(out[Out::kInputAccumulators], gate));
+    accumulate(kGateNames[gate], in[In::kRecurrentWeights + gate], in[In::kPreviousOutput], output_zero, {},
+               of_gate<std::int32_t>(out[Out::kRecurrentAccumulators], gate));
+  }
+  update_cell(in, out);
+  const Tensor& sums = out[Out::kProjectionAccumulators];
+  accumulate("projection", in[In::kProjectionWeights], out[Out::kHidden], hidden_zero, in[In::kProjectionBias],
+             std::span(writable<std::int32_t>(sums), sums.size()));
+  write_output(in, out);
+}
+
+void QuantizedLstm::update_cell(Inputs in, Outputs out) const {
+  const Tensor& previous_cell = in[In::kPreviousCell];
+  const auto values_of = [&](Gate gate, const Tensor& cell) { return GateSteps(*this, gate, in, out).run(cell); };
+  const auto f = values_of(forget_gate, previous_cell);
+  const auto g = values_of(cell_gate, previous_cell);
+  const auto i = in[In::kInputWeights + input_gate] ? values_of(input_gate, previous_cell) : coupled_input_gate(f, out);
+
+  // Step 5. A gate has 15 fraction bits, and the cell state 15 - cell_integer_bits.
+  auto* const cell = writable<std::int16_t>(out[Out::kCell]);
+  for (Dim j = 0; j < previous_cell.size(); ++j) {
+    const std::int64_t kept = rounding_shift(f[j] * previous_cell.data<std::int16_t>()[j], 15);
+    const std::int64_t added = rounding_shift(i[j] * g[j], 15 + cell_integer_bits);
+    cell[j] = std::clamp<std::int32_t>(saturated<std::int16_t>(kept + added), cell_range.low, cell_range.high);
+  }
+
+  // Step 6.
+  const auto o = values_of(output_gate, out[Out::kCell]);
+  auto* const hidden = writable<std::int8_t>(out[Out::kHidden]);
+  for (Dim j = 0; j < previous_cell.size(); ++j) {
+    const Int32Math math{rounding, "hidden state", j};
+    const std::int32_t product = o[j] * fixed_point::tanh(cell[j], cell_integer_bits);
+    hidden[j] = saturated<std::int8_t>(math.scale(product, hidden_multiplier, hidden_zero));
+  }
+}
+
+void QuantizedLstm::write_output(Inputs in, Outputs out) const {
+  auto* const output = writable<std::int8_t>(out[Out::kOutput]);
+  if (!in[In::kProjectionWeights]) {
+    std::copy_n(out[Out::kHidden].data<std::int8_t>(), out[Out::kHidden].size(), output);
+    return;
+  }
+  const Tensor& sums = out[Out::kProjectionAccumulators];
+  for (Dim j = 0; j < sums.size(); ++j) {
+    const Int32Math math{rounding, "projection", j};
+    const std::int32_t value = math.scale(sums.data<std::int32_t>()[j], projection_multiplier, output_zero);
+    output[j] = saturated<std::int8_t>(std::clamp(value, projection_range.low, projection_range.high));
+  }
+}
+
+}  // namespace qref::ops

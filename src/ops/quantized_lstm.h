@@ -1,0 +1,98 @@
+// One step of an LSTM in integers: 8-bit input, weights and output, 16-bit gates and cell state.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "ops/operator.h"
+#include "qref/rounding.h"
+
+namespace qref::ops {
+
+/// B is the batch, I the input size, U the number of units and O the output size. S(v, m) is apply_multiplier(),
+/// R(v, n) is v / 2^n with halves away from zero, and satN clamps to N signed bits.
+///
+///   1. Gate sum    a = sat16(S(W (x - input_zero) + bias, input))
+///                  a = sat16(a + S(V (h - output_zero), recurrent))
+///   2. Peephole    a = sat16(a + S(P c, peephole)), where the output gate reads c' in place of c
+///   3. Layer norm  a = sat16(S(R(n L + bias, 10), layer_norm)), where n = 1024 (a - mean) / deviation over a row.
+///                  The bias is then left out of step 1
+///   4. Curves      i, f, o = sigmoid(a) and g = tanh(a), from 3 integer bits to none
+///   5. Cell        c' = sat16(R(f c, 15) + R(i g, 15 + cell_integer_bits)), within cell_range
+///   6. Hidden      u = sat8(S(o tanh(c'), hidden_multiplier) + hidden_zero)
+///   7. Output      h' = S(Wp (u - hidden_zero) + bias, projection_multiplier) + output_zero, within projection_range.
+///                  Without a projection h' = u
+///
+/// A sum, or a value that S first shifts left, is unpredictable if it leaves 32 bits.
+struct QuantizedLstm {
+  static constexpr Traits kTraits{.name = "QuantizedLstm"};
+
+  enum Gate { input_gate, forget_gate, cell_gate, output_gate };
+  static constexpr std::array kGates{input_gate, forget_gate, cell_gate, output_gate};
+
+  /// The position of each operand. A gate's own is at, for example, kBias + gate.
+  /// An input gate with no weights is coupled to the forget gate: i = 32767 - f.
+  struct In {
+    static constexpr int kInput = 0;               ///< x, int8 [B, I]
+    static constexpr int kPreviousOutput = 1;      ///< h, int8 [B, O]
+    static constexpr int kPreviousCell = 2;        ///< c, int16 [B, U]
+    static constexpr int kInputWeights = 3;        ///< W for each gate, int8 [U, I]
+    static constexpr int kRecurrentWeights = 7;    ///< V for each gate, int8 [U, O]
+    static constexpr int kPeepholeWeights = 11;    ///< P for each gate, int16 [U], optional
+    static constexpr int kLayerNormWeights = 15;   ///< L for each gate, int16 [U], optional
+    static constexpr int kBias = 19;               ///< For each gate, int32 [U], optional
+    static constexpr int kProjectionWeights = 23;  ///< Wp, int8 [O, U], optional
+    static constexpr int kProjectionBias = 24;     ///< int32 [O], optional
+    static constexpr int kCount = 25;
+  };
+
+  /// The position of each result. Those after the first two show the working, and are 0 where a step does not apply.
+  struct Out {
+    static constexpr int kOutput = 0;                  ///< h', int8 [B, O]
+    static constexpr int kCell = 1;                    ///< c', int16 [B, U]
+    static constexpr int kInputAccumulators = 2;       ///< The first operand of S in step 1, int32 [4, B, U]
+    static constexpr int kRecurrentAccumulators = 3;   ///< The second, likewise
+    static constexpr int kGateSums = 4;                ///< a as step 4 reads it, int16 [4, B, U]
+    static constexpr int kGateValues = 5;              ///< i, f, g and o, int16 [4, B, U]
+    static constexpr int kHidden = 6;                  ///< u, int8 [B, U]
+    static constexpr int kProjectionAccumulators = 7;  ///< The operand of S in step 7, int32 [B, O]
+  };
+
+  struct GateMultipliers {
+    Multiplier input;
+    Multiplier recurrent;
+    Multiplier peephole;
+    Multiplier layer_norm;
+  };
+  struct Range {
+    std::int32_t low;
+    std::int32_t high;
+  };
+
+  std::array<GateMultipliers, 4> multipliers;
+  Multiplier hidden_multiplier;
+  Multiplier projection_multiplier;
+  Rounding rounding = Rounding::twice;  ///< Of S.
+  std::int32_t input_zero = 0;
+  std::int32_t hidden_zero = 0;
+  std::int32_t output_zero = 0;
+  int cell_integer_bits = 4;  ///< 0 to 6.
+  Range cell_range{-32768, 32767};
+  Range projection_range{-128, 127};
+  /// Step 2 takes rows to be O long, not U: element j < B O of the flattened gate gets P[j mod O] c[j], and the rest
+  /// get nothing. Needs O <= U.
+  bool peephole_rows_of_output_size = false;
+
+  Specs infer(InputSpecs in) const;
+  void run(Inputs in, Outputs out) const;
+
+  // All of run() but its matrix products, for a kernel that has a faster way to those.
+
+  /// Steps 1 to 6: from the gates' accumulators in `out` to its gate sums, gate values, cell and hidden state.
+  void update_cell(Inputs in, Outputs out) const;
+
+  /// Step 7: from the hidden state or the projection's accumulators in `out` to its output.
+  void write_output(Inputs in, Outputs out) const;
+};
+
+}  // namespace qref::ops
