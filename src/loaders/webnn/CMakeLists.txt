@@ -1,1 +1,1 @@
-qref_component(webnn)
+qref_component(webnn protobuf::libprotobuf)
