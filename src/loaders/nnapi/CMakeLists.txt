@@ -1,1 +1,2 @@
-qref_component(nnapi)
+qref_component(nnapi protobuf::libprotobuf)
+qref_add_proto(qref_nnapi nnapi)

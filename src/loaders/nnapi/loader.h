@@ -8,7 +8,12 @@
 
 namespace qref::nnapi {
 
+struct Model;
+
+/// Reads the text form into a Model, and translates that. Only this needs protobuf.
 LoadedModel load(const ModelFile& file, const LoadOptions& options);
+
+LoadedModel translate(const Model& model, const LoadOptions& options);
 
 std::vector<std::string> supported_operators();
 

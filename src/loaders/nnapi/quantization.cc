@@ -1,0 +1,80 @@
+#include "loaders/nnapi/quantization.h"
+
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "loaders/common/requantize.h"
+#include "ops/quantize.h"
+
+namespace qref::nnapi {
+namespace {
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+struct Bounds {
+  float low;
+  float high;
+};
+constexpr std::array<Bounds, 4> kActivationBounds{{{-kInfinity, kInfinity}, {0, kInfinity}, {-1, 1}, {0, 6}}};
+
+// (x, scale, zero point)
+Values with_parameters(const Op& op, Key key, Value x) {
+  return {x, scalar(x, ElementType::float32, op.scale(key)), scalar(x, op.element_type(key), op.zero_point(key))};
+}
+
+}  // namespace
+
+Value activate(const Op& op, Activation activation, Value y) {
+  const Key output = Key::output(0);
+  const auto stored = [&](float bound) -> double {
+    return op.is_quantized(output) ? op.zero_point(output) + double{std::round(bound / op.scale(output))} : bound;
+  };
+  const Bounds bounds = kActivationBounds.at(static_cast<std::size_t>(activation));
+  return clamp(y, stored(bounds.low), stored(bounds.high));
+}
+
+Value activate(const Op& op, Value y) {
+  return activate(op, static_cast<Activation>(op.integer_from("activation", 0, 3)), y);
+}
+
+Value centered(const Op& op, Key key, Value x) { return cast(x, ElementType::int32) - op.zero_point(key); }
+
+Value dequantized(const Op& op, Key key, Value x) { return emit(ops::Dequantize{}, with_parameters(op, key, x)); }
+
+Value quantized(const Op& op, Key key, Value x) {
+  return emit(ops::Quantize{.type = op.element_type(key), .rounding = Rounding::half_away},
+              with_parameters(op, key, x));
+}
+
+Value in_output_units(const Op& op, Key key) {
+  if (!op.is_quantized(key)) return op.input(key);
+  const Key output = Key::output(0);
+  const ops::Quantize quantize{.type = op.element_type(output),
+                               .precision = ElementType::float64,
+                               .rounding = Rounding::half_away,
+                               .zero_before_round = true};
+  return emit(quantize, with_parameters(op, output, dequantized(op, key, op.input(key))));
+}
+
+Value scale_to_output(const Op& op, Value x, std::vector<ScaleRatio> ratios, Derivation derivation,
+                      std::string_view prefix) {
+  const Shape ratio_shape = ratios.size() == 1 ? Shape{} : Shape{std::ssize(ratios)};
+  return requantize(op.lowering(),
+                    {.method = Requantization::fixed_point,
+                     .derivation = derivation,
+                     .ratios = std::move(ratios),
+                     .ratio_shape = ratio_shape,
+                     .type = op.element_type(Key::output(0)),
+                     .output_zero = op.zero_point(Key::output(0))},
+                    x, prefix);
+}
+
+Value scale_to_int32(const Op& op, Value x, const ScaleRatio& ratio, Derivation derivation, std::string_view prefix) {
+  return requantize(
+      op.lowering(),
+      {.method = Requantization::fixed_point, .derivation = derivation, .ratios = {ratio}, .type = ElementType::int32},
+      x, prefix);
+}
+
+}  // namespace qref::nnapi
