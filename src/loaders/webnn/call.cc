@@ -49,6 +49,10 @@ Spec Call::output(Dim index) const {
   return {declared.type, declared.shape.value_or(Shape{})};
 }
 
+void Call::check_output_shape(const Shape& inferred) const {
+  require(output().shape == inferred, "output has shape {}, expected {}", output().shape, inferred);
+}
+
 Dim Call::axis(Dim rank) const {
   const Dim index = fields_["axis"].integer();
   require(index < rank, "axis is {}, expected one below the rank, {}", index, rank);

@@ -1,8 +1,6 @@
 // What a WebNN lowering function sees, and the tables that hold those functions.
 #pragma once
 
-#include <cstdint>
-#include <initializer_list>
 #include <string_view>
 #include <vector>
 
@@ -44,6 +42,9 @@ class Call {
   /// As declared. Some options exist only here, such as the target of a reshape.
   Spec output(Dim index = 0) const;
 
+  /// Invalid unless the first output is declared so. For use before a wrong option can make a tensor past the limits.
+  void check_output_shape(const Shape& inferred) const;
+
   /// The option "axis", which must be below `rank`, and an array of such axes, none of which may repeat.
   Dim axis(Dim rank) const;
   Dims axes(std::string_view name, Dim rank) const;
@@ -72,6 +73,9 @@ using Rows = std::vector<Row>;
 
 // Each is defined in the file of that name, and listed in loader.cc.
 Rows activation_rows();
+Rows elementwise_rows();
+Rows image_rows();
 Rows movement_rows();
+Rows reduction_rows();
 
 }  // namespace qref::webnn
