@@ -1,1 +1,2 @@
-qref_component(onnx)
+qref_component(onnx protobuf::libprotobuf)
+qref_add_proto(qref_onnx onnx)

@@ -1,0 +1,21 @@
+// Tensor data that a model keeps in another file.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "tensor/shape.h"
+
+namespace qref::onnx {
+
+/// The entries of TensorProto.external_data, as written.
+struct ExternalData {
+  std::string location;
+  std::string offset = "0";
+  std::optional<std::string> length;  ///< By default the rest of the file.
+};
+
+/// The bytes, of which there must be `size`. They come only from a regular file inside the model's `folder`.
+std::string read_external_data(const ExternalData& where, const std::optional<std::string>& folder, Dim size);
+
+}  // namespace qref::onnx

@@ -1,0 +1,42 @@
+// ONNX's tensor messages.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "qref/options.h"
+#include "tensor/shape.h"
+
+namespace qref::onnx {
+
+namespace proto {
+class SparseTensor;
+class Tensor;
+}  // namespace proto
+
+/// The tensor in a binary TensorProto, such as the input_0.pb of a test data set.
+Tensor read_tensor_proto(std::string_view bytes, const Limits& limits);
+
+/// The element type with this number in TensorProto.DataType. Strings and complex numbers are unsupported.
+ElementType element_type_numbered(Dim number);
+
+/// Decodes the tensors of one file, which together must stay within the memory limit.
+class TensorDecoder {
+ public:
+  /// External data is looked for in `folder`.
+  TensorDecoder(const Limits& limits, std::optional<std::string> folder)
+      : limits_(limits), folder_(std::move(folder)) {}
+
+  Tensor decode(const proto::Tensor& message);
+  Tensor decode(const proto::SparseTensor& message);
+
+ private:
+  void reserve(const Spec& spec);
+
+  Limits limits_;
+  std::optional<std::string> folder_;
+  Dim bytes_ = 0;
+};
+
+}  // namespace qref::onnx
