@@ -1,2 +1,13 @@
 qref_component(nnapi protobuf::libprotobuf)
 qref_add_proto(qref_nnapi nnapi)
+
+option(QREF_USE_FARMHASH "Support NNAPI's LSH_PROJECTION, if FarmHash is installed" ON)
+find_path(QREF_FARMHASH_INCLUDE_DIR farmhash.h)
+find_library(QREF_FARMHASH_LIBRARY farmhash)
+if(QREF_USE_FARMHASH AND QREF_FARMHASH_INCLUDE_DIR AND QREF_FARMHASH_LIBRARY)
+  set_source_files_properties(hashing.cc PROPERTIES COMPILE_DEFINITIONS QREF_HAS_FARMHASH)
+  target_include_directories(qref_nnapi SYSTEM PRIVATE ${QREF_FARMHASH_INCLUDE_DIR})
+  target_link_libraries(qref PRIVATE ${QREF_FARMHASH_LIBRARY})
+else()
+  message(STATUS "Building without FarmHash: NNAPI's LSH_PROJECTION is unsupported")
+endif()

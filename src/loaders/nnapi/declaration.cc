@@ -104,7 +104,8 @@ Declaration::Declaration(std::shared_ptr<const Subgraph> subgraph, Operation ope
     const Operand& declared = operand(key);
     if (declared.lifetime == Lifetime::NO_VALUE) {
       if (key.is_output || !parameter(key).omissible) invalid("{} may not be omitted", describe(key));
-    } else if (row_->max_rank > 0 && parameter(key).type == "T" && std::ssize(declared.dimensions) > row_->max_rank) {
+    } else if (!key.is_output && row_->max_rank > 0 && parameter(key).type == "T" &&
+               std::ssize(declared.dimensions) > row_->max_rank) {
       invalid("{} has rank {}, expected at most {}", describe(key), declared.dimensions.size(), row_->max_rank);
     }
   }

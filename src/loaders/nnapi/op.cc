@@ -1,14 +1,38 @@
 #include "loaders/nnapi/op.h"
 
+#include <algorithm>
+#include <array>
+#include <set>
+
 #include "loaders/common/rearrange.h"
 #include "loaders/nnapi/operands.h"
 
 namespace qref::nnapi {
+namespace {
+
+// NNAPI lets a tensor with no elements flow only through some operations. Android refuses one in these.
+bool refuses_empty_inputs(OperationType type) {
+  using enum OperationType;
+  // clang-format off
+  constexpr std::array kRefusing{
+      ABS, BATCH_MATMUL, CHANNEL_SHUFFLE, ELU, EQUAL, EXP, FILL, FLOOR, GATHER, GREATER, GREATER_EQUAL,
+      INSTANCE_NORMALIZATION, L2_NORMALIZATION, LESS, LESS_EQUAL, LOCAL_RESPONSE_NORMALIZATION, LOG, LOG_SOFTMAX,
+      LOGICAL_AND, LOGICAL_NOT, LOGICAL_OR, MIRROR_PAD, NEG, NOT_EQUAL, PACK, PRELU, RANK, REDUCE_ALL, REDUCE_ANY,
+      REDUCE_MAX, REDUCE_MIN, REDUCE_PROD, REDUCE_SUM, REVERSE, RSQRT, SELECT, SIN, SQRT, SQUEEZE, STRIDED_SLICE,
+      TOPK_V2};
+  // clang-format on
+  return std::ranges::find(kRefusing, type) != kRefusing.end();
+}
+
+}  // namespace
 
 Op::Op(const Declaration& declaration, Lowering& lowering) : Declaration(declaration), lowering_(lowering) {
   for (Dim i = 0; i < input_count(); ++i) {
     if (operand(i).type == OperandType::SUBGRAPH || (parameter(i).omissible && !optional_input(i))) continue;
     const Dim rank = input(i).rank();
+    if (input(i).size() == 0 && refuses_empty_inputs(operation_type())) {
+      invalid("{} has shape {}, but this operation takes no empty tensor", describe(i), input(i).shape());
+    }
     if (row().max_rank > 0 && parameter(i).type == "T" && rank > row().max_rank) {
       invalid("{} has rank {}, expected at most {}", describe(i), rank, row().max_rank);
     }
@@ -50,6 +74,16 @@ Dim Op::axis(Key key, Dim rank) const {
   return resolve_axis(lists(key) ? integer_from(key, -rank, rank - 1) : -1, rank);
 }
 
+Dims Op::axes(Key key, Dim rank) const {
+  std::set<Dim> named;
+  for (const Dim axis : integers(key)) {
+    if (axis < -rank || axis >= rank)
+      invalid("{} has {}, expected from {} to {}", describe(key), axis, -rank, rank - 1);
+    named.insert(resolve_axis(axis, rank));
+  }
+  return {named.begin(), named.end()};
+}
+
 Value Op::image(Key key) const {
   const Value x = input_of_rank(key, 4);
   return flag("nchw") ? to_channels_last(x) : x;
@@ -69,6 +103,11 @@ void Op::set_raw_output(Key key, Value value, Key source) const {
   // An int32 tensor's scale matters only to a bias, so NNAPI holds none but a model's output to it.
   if (is_quantized(key) || operand(key).lifetime == Lifetime::SUBGRAPH_OUTPUT) require_same_quantization(key, source);
   set_output(key, value);
+}
+
+Value without_axes(Value x, const Dims& axes) {
+  const Value y = remove_axes(x, axes);
+  return y.rank() == 0 ? reshape(y, {1}) : y;
 }
 
 }  // namespace qref::nnapi

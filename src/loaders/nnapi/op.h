@@ -10,7 +10,8 @@ namespace qref::nnapi {
 
 class Op : public Declaration {
  public:
-  /// Invalid if a run omits an input that the row needs, or gives one too high a rank.
+  /// Invalid if a run omits an input that the row needs, or gives one too high a rank, or an empty one to an
+  /// operation that takes none.
   Op(const Declaration& declaration, Lowering& lowering);
 
   Lowering& lowering() const { return lowering_; }
@@ -30,7 +31,8 @@ class Op : public Declaration {
   double real(Key key) const { return known_float(input(key)); }
   bool flag(Key key) const { return integer_or(key, 0) != 0; }  ///< False if it is not listed.
   Dims integers(Key key, Dim count = kUnknownExtent) const;     ///< Of a vector.
-  Dim axis(Key key, Dim rank) const;  ///< Made non-negative. The last axis if it is not listed.
+  Dim axis(Key key, Dim rank) const;   ///< Made non-negative. The last axis if it is not listed.
+  Dims axes(Key key, Dim rank) const;  ///< Of a vector: made non-negative, ascending, and each once.
 
   /// A rank-4 input as NHWC, and an NHWC value in the operation's layout, as its BOOL "nchw" says.
   Value image(Key key) const;
@@ -45,5 +47,8 @@ class Op : public Declaration {
  private:
   Lowering& lowering_;
 };
+
+/// x less these axes of extent 1. NNAPI has no tensor of rank 0, so that becomes [1].
+Value without_axes(Value x, const Dims& axes);
 
 }  // namespace qref::nnapi

@@ -1,11 +1,14 @@
 #include "loaders/nnapi/quantization.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <limits>
 
 #include "loaders/common/requantize.h"
+#include "ops/indexing.h"
 #include "ops/quantize.h"
+#include "tensor/elements.h"
 
 namespace qref::nnapi {
 namespace {
@@ -75,6 +78,38 @@ Value scale_to_int32(const Op& op, Value x, const ScaleRatio& ratio, Derivation 
       op.lowering(),
       {.method = Requantization::fixed_point, .derivation = derivation, .ratios = {ratio}, .type = ElementType::int32},
       x, prefix);
+}
+
+Value tabulate(Value x, const std::function<double(Dim)>& entry) {
+  const Dim low = lowest(x.type());
+  const Dim high = highest(x.type());
+  Dims table;
+  for (Dim value = low; value <= high; ++value) {
+    table.push_back(static_cast<Dim>(std::clamp(entry(value), static_cast<double>(low), static_cast<double>(high))));
+  }
+  return emit(ops::Table{}, {x, constant(x, tensor_of_integers(x.type(), {256}, table))});
+}
+
+FixedPointInput::FixedPointInput(const Op& op, double ratio, int integer_bits)
+    : factor(quantize_multiplier(ratio)),
+      radius(static_cast<Dim>(std::ldexp((1 << integer_bits) - 1, factor.shift - integer_bits))) {
+  if (ratio <= 1)
+    invalid("{} has scale {}, which gives a multiplier of {}, expected one above 1", op.describe("x"), op.scale("x"),
+            ratio);
+}
+
+// A shift below 0 comes with a radius of 0.
+std::int32_t FixedPointInput::scaled(Dim d) const {
+  return d == 0 ? 0
+                : static_cast<std::int32_t>(apply_multiplier(static_cast<std::int32_t>(d), factor, Rounding::twice));
+}
+
+void check_output_spans_0_to_1(const Declaration& op) {
+  op.require_quantization("y", 1.0F / 256, op.element_type("y") == ElementType::int8 ? -128 : 0);
+}
+
+void check_output_spans_minus_1_to_1(const Declaration& op) {
+  op.require_quantization("y", 1.0F / 128, op.element_type("y") == ElementType::int8 ? 0 : 128);
 }
 
 }  // namespace qref::nnapi

@@ -1,6 +1,7 @@
 // The steps that NNAPI's quantized operations are made of. Each takes scales and zero points from the named operands.
 #pragma once
 
+#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -38,5 +39,24 @@ Value scale_to_output(const Op& op, Value x, std::vector<ScaleRatio> ratios, Der
 
 /// The same with no zero point, to int32.
 Value scale_to_int32(const Op& op, Value x, const ScaleRatio& ratio, Derivation derivation, std::string_view prefix);
+
+/// A function of the 8-bit x as a table of x's type. `entry` gives a stored value's result, which is then saturated.
+Value tabulate(Value x, const std::function<double(Dim)>& entry);
+
+/// How a difference d of the stored values of "x" enters a 32-bit curve.
+struct FixedPointInput {
+  /// `ratio` turns d into a number with this many integer bits. It is invalid unless above 1.
+  FixedPointInput(const Op& op, double ratio, int integer_bits);
+
+  /// For |d| <= radius.
+  std::int32_t scaled(Dim d) const;
+
+  Multiplier factor;
+  Dim radius;  ///< Beyond it d would overflow, and the curve is taken to be flat.
+};
+
+/// The output "y" has scale 1/256 and the lowest zero point, or scale 1/128 and the middle one.
+void check_output_spans_0_to_1(const Declaration& op);
+void check_output_spans_minus_1_to_1(const Declaration& op);
 
 }  // namespace qref::nnapi

@@ -9,7 +9,9 @@ namespace qref::nnapi {
 namespace {
 
 constexpr std::initializer_list<Rows (*)()> kFamilies = {
-    arithmetic_rows,
+    arithmetic_rows, control_flow_rows, function_rows, hashing_rows,
+    image_rows,      lookup_rows,       product_rows,  reduction_rows,
+
     movement_rows,
 };
 

@@ -58,14 +58,21 @@ struct Row {
   Types types;
   std::string_view operands;
   void (*lower)(Op&);                           ///< Null if this build lacks what it needs.
-  int max_rank = 0;                             ///< Of the operands marked T. 0 for no limit.
+  int max_rank = 0;                             ///< Of the inputs marked T. 0 for no limit.
   void (*check)(const Declaration&) = nullptr;  ///< Further rules that need no shapes. It always runs at load.
 };
 
 using Rows = std::vector<Row>;
 
-// Each family is a file of that name.
+// Each family is one file.
 Rows arithmetic_rows();
+Rows control_flow_rows();
+Rows function_rows();
+Rows hashing_rows();
+Rows image_rows();
+Rows lookup_rows();
+Rows product_rows();
+Rows reduction_rows();
 Rows movement_rows();
 
 /// An operation's rows, in the order of its family's list.

@@ -1,0 +1,168 @@
+// Operations that combine, order or normalize the elements along axes.
+#include <algorithm>
+#include <limits>
+
+#include "loaders/common/activations.h"
+#include "loaders/common/requantize.h"
+#include "loaders/common/statistics.h"
+#include "loaders/nnapi/quantization.h"
+#include "ops/fixed_point_factor.h"
+#include "ops/indexing.h"
+#include "ops/pool.h"
+#include "ops/reduce.h"
+#include "quant/fixed_point.h"
+#include "tensor/elements.h"
+
+namespace qref::nnapi {
+namespace {
+
+using enum OperationType;
+using ops::Binary;
+using ops::FixedPointFactor;
+
+Value accumulate(const Op& op, Value x, const Dims& axes) {
+  const Value sum = emit(ops::Reduce{.function = Binary::add, .axes = axes, .type = ElementType::int32}, {x});
+  op.lowering().expose("accumulator", sum);
+  return sum;
+}
+
+// Stored values are summed, and the quotient is rounded toward zero.
+Value quantized_mean(const Op& op, Value x, const Dims& axes) {
+  Dim count = 1;
+  for (const Dim axis : axes) count = checked_multiply(count, x.dim(axis));
+  if (count > INT32_MAX) unsupported("it averages {} elements, more than int32 counts", count);
+  return cast(accumulate(op, x, axes) / static_cast<double>(count), x.type());
+}
+
+template <Statistic which>
+void lower_reduction(Op& op) {
+  const Value x = op.input("x");
+  const Dims axes = op.axes("axes", x.rank());
+  const Value y =
+      which == Statistic::mean && op.is_quantized("x") ? quantized_mean(op, x, axes) : statistic(which, x, axes, true);
+  op.set_raw_output("y", op.integer("keep_dims") > 0 ? y : without_axes(y, axes), "x");
+}
+
+template <bool largest>
+void lower_arg(Op& op) {
+  const Value x = op.input("x");
+  const Dim axis = op.axis("axis", x.rank());
+  op.set_output("y", without_axes(emit(ops::ArgReduce{.largest = largest, .axis = axis}, {x}), {axis}));
+}
+
+void lower_top_k(Op& op) {
+  const Value x = op.input("x");
+  const Dim k = op.integer_from("k", 1, x.dim(-1));
+  const Values top = emit_all(ops::TopK{.k = k, .axis = x.rank() - 1, .last_of_ties = true}, {x});
+  op.set_raw_output("values", top[0], "x");
+  op.set_output("indices", top[1]);
+}
+
+double positive_beta(const Op& op) {
+  const double beta = op.real("beta");
+  if (!(beta > 0)) invalid("{} is {}, expected a positive number", op.describe("beta"), beta);
+  return beta;
+}
+
+template <Value (*function)(Value, Dim, double)>
+void lower_softmax(Op& op) {
+  const Value x = op.input("x");
+  const Dim axis = op.axis("axis", x.rank());
+  op.set_output("y", function(x, axis, positive_beta(op)));
+}
+
+// x times a factor derived from `sum`, in the output's type.
+Value scale_by(const Op& op, Value x, FixedPointFactor derivation, Value sum) {
+  const Values factor = emit_all(derivation, {sum});
+  return rescale(op.lowering(), {.type = op.element_type("y"), .output_zero = op.zero_point("y")}, x, factor[0],
+                 factor[1]);
+}
+
+// An exponential has 31 fraction bits, and their sum 19. The output counts in 2^-8, so y = exponential / sum / 2^4.
+void lower_quantized_softmax(Op& op) {
+  const Value x = op.input("x");
+  const Dim axis = op.axis("axis", x.rank());
+  const FixedPointInput input(op, std::min(positive_beta(op) * op.scale("x") * 0x1p26, 0x1p31 - 1), 5);
+  Dims exponentials(256);
+  Dims terms(256);
+  for (Dim distance = 0; distance <= std::min<Dim>(input.radius, 255); ++distance) {
+    exponentials[distance] = fixed_point::exp(input.scaled(-distance), 5);
+    terms[distance] = shift_right(exponentials[distance], 12, Rounding::half_away);
+  }
+  const Value largest = reduce(Binary::maximum, x, {axis});
+  const Value distance = cast(cast(largest, ElementType::int32) - cast(x, ElementType::int32), ElementType::uint8);
+  const auto look_up = [&](const Dims& table) {
+    return emit(ops::Table{}, {distance, constant(x, tensor_of_integers(ElementType::int32, {256}, table))});
+  };
+  const Value sum = accumulate(op, look_up(terms), {axis});
+  op.set_output("y", scale_by(op, look_up(exponentials), {FixedPointFactor::reciprocal, -4}, sum));
+}
+
+// A vector of zeros stays zero: no other has a norm as small as the least binary64.
+void lower_l2_normalization(Op& op) {
+  const Value x = to_float64(op.input("x"));
+  const Value norm = statistic(Statistic::l2, x, {op.axis("axis", x.rank())}, true);
+  const Value divisor = binary(Binary::maximum, norm, scalar_like(x, std::numeric_limits<double>::min()));
+  op.set_output("y", cast(x / divisor, op.element_type("y")));
+}
+
+// The output counts in 2^-7. Android applies that factor to the multiplier in one case and to x in the others.
+void lower_quantized_l2_normalization(Op& op) {
+  const Value x = centered(op, "x", op.input("x"));
+  const Dim axis = op.axis("axis", x.rank());
+  const Value sum = accumulate(op, x * x, {axis});
+  if (op.element_type("x") == ElementType::int8 && axis == x.rank() - 1) {
+    op.set_output("y", scale_by(op, x, {FixedPointFactor::inverse_sqrt, 7}, sum));
+  } else {
+    op.set_output("y", scale_by(op, x * 128, {FixedPointFactor::inverse_sqrt}, sum));
+  }
+}
+
+// x / (bias + alpha * the sum of squares within `radius`) ^ beta
+void lower_local_response_normalization(Op& op) {
+  const Value x = to_float64(op.input("x"));
+  const AxisSplit split = split_at(x.shape(), op.axis("axis", x.rank()));
+  const Dim radius = std::min(op.integer_from("radius", 0), split.extent);
+  const ops::Pool neighbours{.function = Binary::add,
+                             .window = {{.size = 2 * radius + 1, .pad_before = radius, .pad_after = radius}},
+                             .type = ElementType::float64};
+  const Value sum = reshape(emit(neighbours, {reshape(x * x, {split.outer, split.extent, split.inner})}), x.shape());
+  const Value divisor =
+      binary(Binary::power, op.real("bias") + op.real("alpha") * sum, scalar_like(x, op.real("beta")));
+  op.set_output("y", cast(x / divisor, op.element_type("y")));
+}
+
+void lower_instance_normalization(Op& op) {
+  const Value x = op.image("x");
+  const Value y = normalize(x, moments(x, {1, 2}), op.real("epsilon"), op.input("gamma"), op.input("beta"));
+  op.set_output("y", op.in_layout(y));
+}
+
+}  // namespace
+
+Rows reduction_rows() {
+  constexpr std::string_view kReduce = "x:T axes:TENSOR_INT32 keep_dims:BOOL -> y:T";
+  return {
+      {MEAN, kFloats | kQuant8, "x:T axes:TENSOR_INT32 keep_dims -> y:T", lower_reduction<Statistic::mean>, 4},
+      {REDUCE_SUM, kFloats, kReduce, lower_reduction<Statistic::sum>, 4},
+      {REDUCE_PROD, kFloats, kReduce, lower_reduction<Statistic::product>, 4},
+      {REDUCE_MAX, kFloats | kQuant8, kReduce, lower_reduction<Statistic::maximum>, 4},
+      {REDUCE_MIN, kFloats | kQuant8, kReduce, lower_reduction<Statistic::minimum>, 4},
+      {REDUCE_ANY, kBool, kReduce, lower_reduction<Statistic::maximum>, 4},
+      {REDUCE_ALL, kBool, kReduce, lower_reduction<Statistic::minimum>, 4},
+      {ARGMAX, kNumbers, "x:T axis -> y:TENSOR_INT32", lower_arg<true>},
+      {ARGMIN, kNumbers, "x:T axis -> y:TENSOR_INT32", lower_arg<false>},
+      {TOPK_V2, kNumbers, "x:T k -> values:T indices:TENSOR_INT32", lower_top_k},
+      {SOFTMAX, kFloats, "x:T beta:F | axis -> y:T", lower_softmax<softmax>, 4},
+      {SOFTMAX, kQuant8, "x:T beta:F | axis -> y:T", lower_quantized_softmax, 4, check_output_spans_0_to_1},
+      {LOG_SOFTMAX, kFloats, "x:T beta:F axis -> y:T", lower_softmax<log_softmax>},
+      {L2_NORMALIZATION, kFloats, "x:T | axis -> y:T", lower_l2_normalization, 4},
+      {L2_NORMALIZATION, kQuant8, "x:T | axis -> y:T", lower_quantized_l2_normalization, 4,
+       check_output_spans_minus_1_to_1},
+      {LOCAL_RESPONSE_NORMALIZATION, kFloats, "x:T radius bias:F alpha:F beta:F | axis -> y:T",
+       lower_local_response_normalization, 4},
+      {INSTANCE_NORMALIZATION, kFloats, "x:T gamma:F beta:F epsilon:F nchw:BOOL -> y:T", lower_instance_normalization},
+  };
+}
+
+}  // namespace qref::nnapi
