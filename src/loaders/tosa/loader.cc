@@ -1,13 +1,266 @@
 #include "loaders/tosa/loader.h"
 
-#include "tensor/error.h"
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+
+#include "loaders/tosa/control_flow.h"
+#include "loaders/tosa/op.h"
+#include "loaders/tosa/profile.h"
 
 namespace qref::tosa {
+namespace {
 
-LoadedModel load(const ModelFile& /*file*/, const LoadOptions& /*options*/) {
-  unsupported("TOSA models are not implemented");
+// A block on its way to becoming a Program. Its tensors keep their positions.
+struct Scope {
+  Block& block;
+  Program program;
+  std::unordered_map<std::string_view, TensorId> ids;
+  Dim nesting = 0;  ///< How deep the branches and loops in it go.
+
+  std::vector<TensorId> resolve(const std::vector<std::string>& names) const {
+    std::vector<TensorId> found;
+    for (const std::string& name : names) {
+      const auto id = ids.find(name);
+      require(id != ids.end(), "\"{}\" is not among the tensors of block \"{}\"", name, block.name);
+      found.push_back(id->second);
+    }
+    return found;
+  }
+
+  Declarations declarations(const std::vector<TensorId>& list) const {
+    Declarations found;
+    for (const TensorId id : list) found.push_back(&block.tensors[id].info);
+    return found;
+  }
+
+  bool is_variable(TensorId id) const { return block.tensors[id].variable.has_value(); }
+
+  bool has_variable(const std::vector<TensorId>& list) const {
+    return std::any_of(list.begin(), list.end(), [&](TensorId id) { return is_variable(id); });
+  }
+};
+
+class Loader {
+ public:
+  Loader(Source source, const LoadOptions& options)
+      : source_(std::move(source)),
+        limits_(options.limits),
+        level_(options.tosa_level, source_.version),
+        profile_(options.tosa_profile, source_.version),
+        loaded_(source_.blocks.size()) {
+    for (std::size_t i = 0; i < source_.blocks.size(); ++i) {
+      const Block& block = source_.blocks[i];
+      if (i == 0 || source_.blocks[i - 1].region != block.region) regions_.emplace(source_.regions[block.region], i);
+      blocks_.emplace(std::pair(block.region, block.name), i);
+      for (const FileTensor& tensor : block.tensors) {
+        if (tensor.variable) declare_variable(*tensor.variable, tensor);
+      }
+    }
+  }
+
+  Subprogram load() {
+    const auto main = std::find_if(source_.blocks.begin(), source_.blocks.end(),
+                                   [](const Block& block) { return block.name == "main"; });
+    require(main != source_.blocks.end(), "the file has no block named \"main\"");
+    Subprogram program = load_block(main - source_.blocks.begin()).program;
+    if (!source_.draft_features.empty()) {
+      unsupported("the file uses more than TOSA 1.0 has: {}",
+                  std::vector(source_.draft_features.begin(), source_.draft_features.end()));
+    }
+    profile_.finish();
+    return program;
+  }
+
+ private:
+  struct Loaded {
+    bool begun = false;
+    Subprogram program;
+    Dim nesting = 0;
+  };
+
+  void declare_variable(const std::string& name, const FileTensor& tensor) {
+    Variable& variable = variables_.try_emplace(name, Variable{name, tensor.info}).first->second;
+    if (variable.declared.type != tensor.info.type || variable.declared.shape != tensor.info.shape) {
+      unpredictable("variable \"{}\" is declared both as {} and as {}", name, describe(variable.declared),
+                    describe(tensor.info));
+    }
+    if (!variable.initial) variable.initial = tensor.value;
+  }
+
+  const Variable& variable_of(const Scope& scope, TensorId id) const {
+    return variables_.at(scope.block.tensors[id].variable.value_or(""));
+  }
+
+  const Loaded& load_block(std::size_t index) {
+    Loaded& loaded = loaded_[index];
+    if (loaded.program) return loaded;
+    Scope scope{source_.blocks[index]};
+    require(!loaded.begun, "block \"{}\" calls itself", scope.block.name);
+    loaded.begun = true;
+
+    Program& program = scope.program;
+    if (depth_ > 0) program.name = scope.block.name;
+    for (const FileTensor& tensor : scope.block.tensors) {
+      const bool is_new = scope.ids.emplace(tensor.info.name, static_cast<TensorId>(program.tensors.size())).second;
+      at_place(tensor.place, [&] { require(is_new, "tensor \"{}\" is declared twice", tensor.info.name); });
+      program.tensors.push_back({tensor.info, tensor.place});
+    }
+    program.inputs = scope.resolve(scope.block.inputs);
+    program.outputs = scope.resolve(scope.block.outputs);
+    if (scope.has_variable(program.inputs)) unsupported("an input of block \"{}\" is a variable", scope.block.name);
+    for (FileOperator& op : scope.block.operators) {
+      within(op.info, [&] { program.operations.push_back(load_operation(scope, op)); });
+    }
+    publish_variables(scope);
+    check_dataflow(program, OperationOrder::any);
+
+    loaded.nesting = scope.nesting;
+    loaded.program = std::make_shared<const Program>(std::move(program));
+    return loaded;
+  }
+
+  Operation load_operation(Scope& scope, FileOperator& op) {
+    Operation operation{op.info, scope.resolve(op.inputs), scope.resolve(op.outputs)};
+    const std::string& type = op.info.type;
+    const Declarations inputs = scope.declarations(operation.inputs);
+    const Declarations outputs = scope.declarations(operation.outputs);
+    if (type.starts_with("VARIABLE") || scope.has_variable(operation.inputs) || scope.has_variable(operation.outputs)) {
+      load_variable_access(scope, op, operation);
+    } else if (type == "COND_IF" || type == "WHILE_LOOP") {
+      load_control_flow(scope, op, operation);
+    } else if (type != "CUSTOM" && !uses_draft(op, inputs) && !uses_draft(op, outputs)) {
+      const Signature* signature = find_signature(type);
+      require(signature != nullptr, "TOSA {} has no such operator", to_string(source_.version));
+      const Types types = check_signature(*signature, source_.version, inputs, outputs);
+      if (source_.version < Version::v1_0) upgrade(op, source_.version, types.input, types.output);
+
+      Needs needs = needs_of(op, types);
+      for (std::size_t i = signature->operands.size(); !signature->repeats && i < inputs.size(); ++i) {
+        if (!scope.block.tensors[operation.inputs[i]].value) needs.insert("dynamic");
+      }
+      profile_.add(op.info, scope.block.name, needs);
+
+      Statement statement{signature, source_.version, level_, std::move(op.attributes),
+                          scope.block.tensors[operation.outputs[0]].value};
+      operation.lower = [statement = std::move(statement)](Lowering& lowering) {
+        Op view(lowering, statement);
+        statement.signature->lower(view);
+      };
+    }
+    return operation;
+  }
+
+  bool uses_draft(const FileOperator& op, const Declarations& tensors) const {
+    return source_.draft_features.contains("operator " + op.info.type) ||
+           std::any_of(tensors.begin(), tensors.end(),
+                       [](const TensorInfo* info) { return info->type == ElementType::undefined; });
+  }
+
+  void load_control_flow(Scope& scope, FileOperator& op, Operation& operation) {
+    if (source_.version < Version::v1_0) upgrade(op, source_.version, {}, {});
+    const bool is_loop = op.info.type == "WHILE_LOOP";
+    const Subprogram first = load_subgraph(scope, op.attributes.at(is_loop ? "cond_graph" : "then_graph").text);
+    const Subprogram second = load_subgraph(scope, op.attributes.at(is_loop ? "body_graph" : "else_graph").text);
+    const Declarations inputs = scope.declarations(operation.inputs);
+    const Declarations outputs = scope.declarations(operation.outputs);
+    operation.subprograms = {first, second};
+    operation.lower = (is_loop ? while_loop : cond_if)(inputs, outputs, first, second);
+
+    level_.check(Level::tensor_list, "the number of arguments", std::ssize(inputs) - (is_loop ? 0 : 1));
+    level_.check(Level::tensor_list, "the number of outputs", std::ssize(outputs));
+    for (const TensorInfo* input : inputs) {
+      if (is_fully_known(input->shape)) level_.check_tensor({input->type, input->shape.value_or(Shape{})});
+    }
+    profile_.add(op.info, scope.block.name, {"controlflow"});
+  }
+
+  // A name is that of a region, which stands for its first block, or else of a block in the caller's region.
+  Subprogram load_subgraph(Scope& caller, const std::string& name) {
+    const auto region = regions_.find(name);
+    const auto block = blocks_.find({caller.block.region, name});
+    require(region != regions_.end() || block != blocks_.end(), "there is no region or block named \"{}\"", name);
+    check_nesting(++depth_);
+    const Loaded& callee = load_block(region != regions_.end() ? region->second : block->second);
+    check_nesting(depth_-- + callee.nesting);
+    caller.nesting = std::max(caller.nesting, callee.nesting + 1);
+    return callee.program;
+  }
+
+  void check_nesting(Dim depth) const {
+    level_.check(Level::nesting, "the depth of branches and loops", depth);
+    if (depth > limits_.nesting) unsupported("branches and loops nest deeper than the limit of {}", limits_.nesting);
+  }
+
+  // A variable is state and not dataflow, so it is taken out of the operation's lists. Accesses keep the file's order.
+  void load_variable_access(const Scope& scope, const FileOperator& op, Operation& operation) {
+    const std::string& type = op.info.type;
+    const bool reads = scope.has_variable(operation.inputs);
+    const bool writes = scope.has_variable(operation.outputs);
+    if (type != "IDENTITY" && !type.starts_with("VARIABLE")) {
+      unsupported("it uses a variable directly, not through IDENTITY, VARIABLE_READ or VARIABLE_WRITE");
+    }
+    profile_.add(op.info, scope.block.name, {"variable"});
+    if (type == "VARIABLE") {
+      require(operation.inputs.size() + operation.outputs.size() <= 1 &&
+                  (reads || writes || operation.inputs == operation.outputs),
+              "it may name only the variable that it declares");
+      operation = {.info = op.info, .lower = [](Lowering&) {}};  // The tensor's own entry says it all.
+      return;
+    }
+    require(operation.inputs.size() == 1 && operation.outputs.size() == 1,
+            "it has {} inputs and {} outputs, expected 1 of each", operation.inputs.size(), operation.outputs.size());
+    require(type != "VARIABLE_READ" || reads, "\"{}\" is not a variable", op.inputs[0]);
+    require(type != "VARIABLE_WRITE" || writes, "\"{}\" is not a variable", op.outputs[0]);
+    if (reads && writes) unsupported("it copies one variable straight to another");
+    std::vector<TensorId>& side = reads ? operation.inputs : operation.outputs;
+    operation.lower = (reads ? read_variable : write_variable)(variable_of(scope, side[0]));
+    side.clear();
+  }
+
+  // Ends the block with a read of each variable into the tensor of its name, if that is an output or users can ask for
+  // it.
+  void publish_variables(Scope& scope) const {
+    std::vector<Operation>& operations = scope.program.operations;
+    std::vector<bool> wanted(scope.block.tensors.size());
+    for (const TensorId id : scope.program.outputs) wanted[id] = true;
+    for (const FileOperator& op : scope.block.operators) {
+      if (depth_ > 0 || op.info.type == "VARIABLE") continue;
+      for (const TensorId id : scope.resolve(op.outputs)) wanted[id] = true;
+    }
+    for (TensorId id = 0; id < std::ssize(wanted); ++id) {
+      if (!scope.is_variable(id)) continue;
+      const Variable& variable = variable_of(scope, id);
+      if (!wanted[id] && (depth_ > 0 || !variable.initial)) continue;
+      const OperationInfo info{std::ssize(operations), "VARIABLE", variable.name, scope.block.tensors[id].place};
+      operations.push_back({.info = info, .outputs = {id}, .lower = read_variable(variable)});
+    }
+  }
+
+  Source source_;
+  const Limits& limits_;
+  Level level_;
+  ProfileCheck profile_;
+  std::vector<Loaded> loaded_;  // For each block.
+  std::map<std::string, std::size_t> regions_;
+  std::map<std::pair<std::size_t, std::string>, std::size_t> blocks_;
+  std::map<std::string, Variable> variables_;
+  Dim depth_ = 0;  // Of the block being loaded.
+};
+
+}  // namespace
+
+LoadedModel load(const ModelFile& file, const LoadOptions& options) {
+  Source source = read_source(file, options.limits);
+  std::string format = text("TOSA {}", to_string(source.version));
+  return {Loader(std::move(source), options).load(), std::move(format)};
 }
 
-std::vector<std::string> supported_operators() { return {}; }
+std::vector<std::string> supported_operators() {
+  std::vector<std::string> names{"COND_IF", "WHILE_LOOP", "VARIABLE", "VARIABLE_READ", "VARIABLE_WRITE"};
+  for (const Signature& signature : all_signatures()) names.emplace_back(signature.name);
+  std::sort(names.begin(), names.end());
+  return names;
+}
 
 }  // namespace qref::tosa

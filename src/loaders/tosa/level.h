@@ -1,0 +1,30 @@
+// Level 8K, which bounds the arguments of operators. Past one of its limits a graph is unpredictable.
+#pragma once
+
+#include <string_view>
+
+#include "loaders/tosa/source.h"
+
+namespace qref::tosa {
+
+class Level {
+ public:
+  enum Limit { rank, kernel, stride, scale, tensor_bytes, nesting, tensor_list };
+
+  /// `name` is "8k", or "none" or empty to check nothing.
+  Level(std::string_view name, Version version);
+
+  void check(Limit limit, std::string_view what, Dim value) const;
+
+  /// Its rank and size.
+  void check_tensor(const Spec& spec) const;
+
+ private:
+  bool is_8k_;
+  Version version_;
+};
+
+/// ASCII letters only, whatever the locale.
+std::string lower_case(std::string_view word);
+
+}  // namespace qref::tosa

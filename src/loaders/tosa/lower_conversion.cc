@@ -1,0 +1,197 @@
+// The operators that change a tensor's type, scale or resolution.
+#include <algorithm>
+#include <limits>
+
+#include "loaders/common/rearrange.h"
+#include "loaders/common/requantize.h"
+#include "loaders/tosa/op.h"
+#include "ops/cast.h"
+#include "ops/movement.h"
+
+namespace qref::tosa {
+namespace {
+
+using enum ElementType;
+
+void lower_cast(Op& op) {
+  const Value x = op.input();
+  const ElementType type = op.output_type();
+  require(type != x.type(), "the input and the output are both {}, but must differ", type);
+  if (!is_float(x.type()) || is_float(type)) return op.set_output(cast(x, type, Overflow::wrap));
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  check_range(x, "the value cast to an integer", -kInfinity, kInfinity);  // It may not be NaN.
+  op.set_output(emit(ops::Cast{.type = type, .overflow = Overflow::saturate, .rounding = Rounding::half_even}, {x}));
+}
+
+// TOSA's integers have no sign of their own. This is the type that RESCALE reads their bits as.
+ElementType with_sign(ElementType type, bool is_unsigned) {
+  switch (bit_width(type)) {
+    case 8: return is_unsigned ? uint8 : int8;
+    case 16: return is_unsigned ? uint16 : int16;
+    case 32: return is_unsigned ? uint32 : int32;
+    default: return type;
+  }
+}
+
+Value with_type(Value x, ElementType type) { return x.type() == type ? x : emit(ops::Bitcast{type}, {x}); }
+
+Dim rescale_zero_point(const Op& op, std::string_view name, ElementType type) {
+  Dim zero = op.integer(name);
+  if (!is_signed_integer(type) && fits(zero, with_sign(type, false))) zero = wrap(zero, type);
+  if (bit_width(type) == 8) {
+    require(fits(zero, type), "{} is {}, outside {}", name, zero, type);
+  } else {
+    require(zero == 0 || (type == uint16 && zero == 32768), "{} is {}, but must be 0{} for {}", name, zero,
+            type == uint16 ? " or 32768" : "", type);
+  }
+  return zero;
+}
+
+void check_unsigned_sides(Version version, ElementType from, ElementType to) {
+  const int unsigned_sides = (is_signed_integer(from) ? 0 : 1) + (is_signed_integer(to) ? 0 : 1);
+  if (unsigned_sides == 0) return;
+  const int narrower = std::min(bit_width(from), bit_width(to));
+  const int wider = std::max(bit_width(from), bit_width(to));
+  if (version >= Version::v1_0) {
+    require(unsigned_sides == 1, "input_unsigned and output_unsigned may not both be set");
+    require(wider <= 16, "it rescales {} to {}, but with an unsigned side neither may exceed 16 bits", from, to);
+  } else {
+    require(narrower != 16 || wider != 32 || (from != uint16 && to != uint16), "it may not rescale {} to {}", from, to);
+  }
+}
+
+void lower_rescale(Op& op) {
+  const ElementType from = with_sign(op.input().type(), op.flag("input_unsigned"));
+  const ElementType to = with_sign(op.output_type(), op.flag("output_unsigned"));
+  const Value x = with_type(op.input(), from);
+  const bool scale32 = op.flag("scale32");
+  const bool per_channel = op.flag("per_channel");
+  // SINGLE_ROUND's result is among those that INEXACT_ROUND allows.
+  const bool twice = op.choice("rounding_mode", {"SINGLE_ROUND", "INEXACT_ROUND", "DOUBLE_ROUND"}) == "DOUBLE_ROUND";
+  check_unsigned_sides(op.version(), from, to);
+  require(!scale32 || from != int48, "scale32 may not be set for an int48 input");
+  require(scale32 || !twice, "double rounding needs scale32");
+  require(!per_channel || x.rank() >= 1, "per_channel needs an input of rank 1 or more");
+  require(from != int48 || op.version() < Version::v1_0 || !op.flag("input_unsigned"), "int48 cannot be unsigned");
+
+  const Value multiplier = op.vector("multiplier", int32);
+  const Value shift = op.vector("shift", int32);
+  const Dim channels = per_channel ? x.dim(-1) : 1;
+  require(multiplier.size() == channels && shift.size() == channels, "it has {} multipliers and {} shifts, expected {}",
+          multiplier.size(), shift.size(), channels);
+  require(op.version() < Version::v1_0 || multiplier.type() == (scale32 ? int32 : int16),
+          "multiplier is {}, expected int32 with scale32 and int16 without", multiplier.type());
+
+  const ops::Rescale attributes{.type = to,
+                                .rounding = twice ? Rounding::twice : Rounding::half_up,
+                                .domain = scale32 ? ops::Rescale::scale32 : ops::Rescale::scale16,
+                                .input_zero = rescale_zero_point(op, "input_zp", from),
+                                .output_zero = rescale_zero_point(op, "output_zp", to)};
+  const Shape shape = per_channel ? Shape{channels} : Shape{};
+  const Value y = rescale(op.lowering(), attributes, x, reshape(multiplier, shape), reshape(shift, shape));
+  op.set_output(with_type(y, op.output_type()));
+}
+
+// Output index o samples the input at (o * denominator + offset) / numerator.
+struct ResizeAxis {
+  Dim extent;
+  Dim numerator;
+  Dim denominator;
+  Dim offset;
+  Dim border;
+
+  Dim output_extent() const {
+    constexpr Dim kExtentLimit = 16384;
+    require(numerator > 0 && numerator <= 2048 && denominator > 0 && denominator < 16 * numerator,
+            "a scale is {}/{}, expected 0 < n <= 2048 and 0 < d < 16n", numerator, denominator);
+    require(offset >= -numerator && offset < 16 * numerator, "an offset is {}, expected {} to {}", offset, -numerator,
+            16 * numerator - 1);
+    require(border >= -16 * numerator && border < numerator, "a border is {}, expected {} to {}", border,
+            -16 * numerator, numerator - 1);
+    require(extent < kExtentLimit, "the input has an extent of {}, expected less than {}", extent, kExtentLimit);
+    const Dim span = (extent - 1) * numerator - offset + border;
+    require(span >= 0 && span % denominator == 0,
+            "(extent - 1) * n - offset + border is {}, expected a multiple of d = {} that is not negative", span,
+            denominator);
+    const Dim result = span / denominator + 1;
+    require(result < kExtentLimit, "the output has an extent of {}, expected less than {}", result, kExtentLimit);
+    return result;
+  }
+
+  // The two neighbours of each sample. Their weights add up to the numerator.
+  std::vector<InterpolationTerm> neighbours() const {
+    std::vector<InterpolationTerm> terms(2);
+    for (Dim o = 0, count = output_extent(); o < count; ++o) {
+      const Dim position = o * denominator + offset;
+      const Dim below = (position + numerator) / numerator - 1;  // Rounded down, as position >= -numerator.
+      const Dim remainder = position - below * numerator;
+      terms[0].indices.push_back(std::max<Dim>(below, 0));
+      terms[0].weights.push_back(static_cast<double>(numerator - remainder));
+      terms[1].indices.push_back(std::min(below + 1, extent - 1));
+      terms[1].weights.push_back(static_cast<double>(remainder));
+    }
+    return terms;
+  }
+
+  // A tie goes to the second.
+  Dims nearest() const {
+    const std::vector<InterpolationTerm> terms = neighbours();
+    Dims indices = terms[0].indices;
+    for (std::size_t o = 0; o < indices.size(); ++o) {
+      if (terms[1].weights[o] >= terms[0].weights[o]) indices[o] = terms[1].indices[o];
+    }
+    return indices;
+  }
+};
+
+void lower_resize(Op& op) {
+  const Value x = op.input();
+  const Dims scale = op.integers("scale", 4);
+  const Dims offset = op.integers("offset", 2);
+  const Dims border = op.integers("border", 2);
+  const ResizeAxis rows{x.dim(1), scale[0], scale[1], offset[0], border[0]};
+  const ResizeAxis columns{x.dim(2), scale[2], scale[3], offset[1], border[1]};
+  op.check_output_shape({x.dim(0), rows.output_extent(), columns.output_extent(), x.dim(3)});
+  for (const ResizeAxis& axis : {rows, columns})
+    op.level().check(Level::scale, "a scale", axis.numerator / axis.denominator);
+  if (op.choice("mode", {"NEAREST", "BILINEAR"}) == "NEAREST") {
+    return op.set_output(take(take(x, 1, rows.nearest()), 2, columns.nearest()));
+  }
+  const Value wide = cast(x, is_float(x.type()) ? float64 : int64);
+  const Value sum = interpolate(interpolate(wide, 1, rows.neighbours()), 2, columns.neighbours());
+  // An integer result keeps the factor that the weights put on it.
+  if (!is_float(x.type())) return op.set_output(cast(sum, x.type() == int8 ? int32 : int48));
+  op.set_output(cast(sum / static_cast<double>(rows.numerator * columns.numerator), x.type()));
+}
+
+}  // namespace
+
+Signatures conversion_operators() {
+  return {
+      {"CAST",
+       lower_cast,
+       {{kBool, kIntegers},
+        {kIntegers, kBool | kIntegers | kFloats},
+        {kFp16 | kBf16, kIntegers | kFp32 | kFp8},
+        {kFp32, kIntegers | kFloats | kFp8},
+        {kFp8, kFloats},
+        {.input = kBool, .output = kFp32, .era = Era::draft},
+        {.input = kFp32, .output = kBool, .era = Era::draft}}},
+      {"RESCALE",
+       lower_rescale,
+       {{kIntegers | kInt48, kIntegers},
+        {.input = kInt8 | kInt16, .output = kUint8, .era = Era::before_1_0},
+        {.input = kUint8, .output = kInt8 | kInt16, .era = Era::before_1_0},
+        {.input = kInt16, .output = kUint16, .era = Era::before_1_0},
+        {.input = kUint16, .output = kInt16, .era = Era::before_1_0}},
+       {{"input"}},
+       {{"multiplier", TypeOf::multiplier}, {"shift", TypeOf::shift}, {"input_zp"}, {"output_zp", TypeOf::output}}},
+      {"RESIZE",
+       lower_resize,
+       {{kInt8, kInt8 | kInt32}, {kInt16, kInt16 | kInt48}, {kFloats}},
+       {ranked(4, "input")},
+       {{"scale", TypeOf::shape}, {"offset", TypeOf::shape}, {"border", TypeOf::shape}}},
+  };
+}
+
+}  // namespace qref::tosa

@@ -1,0 +1,75 @@
+// A TOSA file of any version as plain structs, with the attributes under the names that 1.0 gives them.
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "loaders/common/loader.h"
+#include "loaders/tosa/flatbuffer.h"
+
+namespace qref::tosa {
+
+enum class Version { v0_70, v0_80, v1_0, v1_1 };
+
+/// "0.80".
+const char* to_string(Version version);
+
+/// What holds TOSA's type SHAPE.
+inline constexpr ElementType kShapeType = ElementType::int64;
+
+/// The type with this name in the schemas, or undefined.
+ElementType type_named(std::string_view name);
+
+struct Attributes {
+  std::string table;  ///< As "ConvAttribute", or "NONE".
+  std::vector<Field> fields;
+
+  const Field* find(std::string_view name) const;
+
+  /// Invalid if the table has no such field.
+  const Field& at(std::string_view name) const;
+};
+
+struct FileOperator {
+  OperationInfo info;
+  Attributes attributes;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+};
+
+/// A tensor or a shape.
+struct FileTensor {
+  TensorInfo info;
+  Place place;
+  Tensor value;                         ///< Of a constant, or a variable's first.
+  std::optional<std::string> variable;  ///< The name that its state goes by in every block.
+};
+
+struct Block {
+  std::string name;
+  std::size_t region = 0;  ///< An index into Source::regions.
+  std::vector<FileOperator> operators;
+  std::vector<FileTensor> tensors;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+};
+
+struct Source {
+  Version version;
+  std::vector<std::string> regions;
+  std::vector<Block> blocks;
+
+  /// What it uses that only the 1.1 draft has, as "operator ARGMIN". A tensor of such a type has the undefined one.
+  std::set<std::string> draft_features;
+};
+
+Source read_source(const ModelFile& file, const Limits& limits);
+
+/// Restates the attributes of a 0.70 or 0.80 operator as 1.0 has them. What 1.0 takes as an operand stays a field,
+/// under that operand's name. `input` and `output` are the types of its first operand and result.
+void upgrade(FileOperator& op, Version version, ElementType input, ElementType output);
+
+}  // namespace qref::tosa
