@@ -75,6 +75,8 @@ Types types_meant(std::string_view word, OperandType t) {
   if (word == "F") return f;
   if (word == "ELEMENT") return kFloats.has(t) ? f : INT32;
   if (word == "BIAS") return kFloats.has(t) ? t : TENSOR_INT32;
+  if (word == "BOX") return kFloats.has(t) ? t : TENSOR_QUANT16_ASYMM;
+  if (word == "ANCHOR") return kFloats.has(t) ? t : TENSOR_QUANT16_SYMM;
   if (word == "FILTER") return kFloats.has(t) ? t : Types(t) | TENSOR_QUANT8_SYMM_PER_CHANNEL;
   Types types;
   if (word == "ANY") {

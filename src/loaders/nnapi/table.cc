@@ -9,10 +9,8 @@ namespace qref::nnapi {
 namespace {
 
 constexpr std::initializer_list<Rows (*)()> kFamilies = {
-    arithmetic_rows, control_flow_rows, function_rows, hashing_rows,
-    image_rows,      lookup_rows,       product_rows,  reduction_rows,
-
-    movement_rows,
+    arithmetic_rows, control_flow_rows, detection_rows,      function_rows,  hashing_rows,   image_rows,   lookup_rows,
+    movement_rows,   product_rows,      quantized_lstm_rows, recurrent_rows, reduction_rows, regions_rows,
 };
 
 std::vector<Rows> rows_by_type() {

@@ -52,6 +52,8 @@ inline constexpr Types kNumbers = kFloats | kQuant8 | kInt32;
 ///   ELEMENT  The scalar that holds one element of T: F if T is a float, and otherwise INT32.
 ///   BIAS     T if that is a float, and otherwise TENSOR_INT32.
 ///   FILTER   T, or TENSOR_QUANT8_SYMM_PER_CHANNEL if T is quantized.
+///   BOX      T if that is a float, and otherwise TENSOR_QUANT16_ASYMM.
+///   ANCHOR   T if that is a float, and otherwise TENSOR_QUANT16_SYMM.
 ///   ANY      Any type but SUBGRAPH.
 struct Row {
   OperationType type;
@@ -65,15 +67,20 @@ struct Row {
 using Rows = std::vector<Row>;
 
 // Each family is one file.
+// Each family is a file of that name.
 Rows arithmetic_rows();
 Rows control_flow_rows();
+Rows detection_rows();
 Rows function_rows();
 Rows hashing_rows();
 Rows image_rows();
 Rows lookup_rows();
-Rows product_rows();
-Rows reduction_rows();
 Rows movement_rows();
+Rows product_rows();
+Rows quantized_lstm_rows();
+Rows recurrent_rows();
+Rows reduction_rows();
+Rows regions_rows();
 
 /// An operation's rows, in the order of its family's list.
 const Rows& rows_of(OperationType type);

@@ -31,10 +31,8 @@ constexpr OperatorRow kNoLowering{};
 
 auto families() {
   return std::array{
-      generator_operators(),
-      movement_operators(),
-      activation_operators(),
-      quantize_operators(),
+      generator_operators(), recurrent_operators(),  detection_operators(),
+      movement_operators(),  activation_operators(), quantize_operators(),
   };
 }
 

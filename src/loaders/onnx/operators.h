@@ -39,6 +39,8 @@ using OperatorRows = std::span<const OperatorRow>;
 
 // One for each file of lowerings.
 OperatorRows generator_operators();
+OperatorRows recurrent_operators();
+OperatorRows detection_operators();
 OperatorRows movement_operators();
 OperatorRows activation_operators();
 OperatorRows quantize_operators();

@@ -76,6 +76,7 @@ Rows activation_rows();
 Rows elementwise_rows();
 Rows image_rows();
 Rows movement_rows();
+Rows recurrent_rows();
 Rows reduction_rows();
 
 }  // namespace qref::webnn

@@ -16,7 +16,8 @@ using Table = std::map<std::string_view, Row>;
 
 Table operation_table() {
   Table table;
-  for (const Rows& family : {activation_rows(), elementwise_rows(), image_rows(), movement_rows(), reduction_rows()}) {
+  for (const Rows& family :
+       {activation_rows(), elementwise_rows(), image_rows(), movement_rows(), recurrent_rows(), reduction_rows()}) {
     for (const Row& row : family) table.emplace(row.type, row);
   }
   return table;

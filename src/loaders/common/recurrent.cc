@@ -1,0 +1,90 @@
+#include "loaders/common/recurrent.h"
+
+#include <string>
+
+#include "graph/expressions.h"
+#include "ops/lstm.h"
+
+namespace qref {
+namespace {
+
+RecurrentOperands of_direction(RecurrentOperands x, Dim direction) {
+  for (Value* operand : {&x.input_weights, &x.recurrent_weights, &x.input_bias, &x.recurrent_bias, &x.initial_hidden,
+                         &x.initial_cell, &x.peephole_weights}) {
+    if (*operand) *operand = remove_axes(slice(*operand, 0, direction, 1), {0});
+  }
+  return x;
+}
+
+/// One result of every layer, along a new axis.
+Value stacked(const std::vector<RecurrentResults>& layers, Value RecurrentResults::*result, Dim axis) {
+  if (!(layers.front().*result)) return {};
+  Values parts;
+  for (const RecurrentResults& layer : layers) parts.push_back(insert_axis(layer.*result, axis));
+  return concat(parts, axis);
+}
+
+/// Axis 1 in equal blocks, of which the k-th is x's block order[k].
+Value blocks_in_order(Value x, const Dims& order) {
+  if (!x || order == iota(std::ssize(order))) return x;
+  const Dim units = x.dim(1) / std::ssize(order);
+  Values blocks;
+  for (const Dim block : order) blocks.push_back(slice(x, 1, block * units, units));
+  return concat(blocks, 1);
+}
+
+}  // namespace
+
+RecurrentResults recurrent_layer(const ops::Operator& cell, const RecurrentOperands& operands) {
+  const RecurrentOperands& x = operands;
+  Values in{x.input, x.input_weights, x.recurrent_weights, x.input_bias, x.recurrent_bias, x.initial_hidden, x.lengths};
+  if (cell.as<ops::Lstm>() != nullptr) {
+    in.insert(in.end(),
+              {x.initial_cell, x.peephole_weights, x.layer_norm_weights, x.projection_weights, x.projection_bias});
+  }
+  using Out = ops::recurrence::Out;
+  Values out = x.input.builder().add(cell, in);
+  out.resize(Out::kLastCell + 1);
+  return {out[Out::kHiddenSteps], out[Out::kLastHidden], out[Out::kGateSteps], out[Out::kCellSteps],
+          out[Out::kLastCell]};
+}
+
+RecurrentResults recurrent_directions(const std::vector<ops::Operator>& cells, const RecurrentOperands& operands) {
+  std::vector<RecurrentResults> layers;
+  for (Dim d = 0; d < std::ssize(cells); ++d) layers.push_back(recurrent_layer(cells[d], of_direction(operands, d)));
+  return {.hidden_steps = stacked(layers, &RecurrentResults::hidden_steps, 1),
+          .last_hidden = stacked(layers, &RecurrentResults::last_hidden, 0),
+          .gate_steps = stacked(layers, &RecurrentResults::gate_steps, 1),
+          .cell_steps = stacked(layers, &RecurrentResults::cell_steps, 1),
+          .last_cell = stacked(layers, &RecurrentResults::last_cell, 0)};
+}
+
+RecurrentOperands with_gates_reordered(RecurrentOperands operands, const Dims& order) {
+  for (Value* operand :
+       {&operands.input_weights, &operands.recurrent_weights, &operands.input_bias, &operands.recurrent_bias}) {
+    *operand = blocks_in_order(*operand, order);
+  }
+  operands.peephole_weights = blocks_in_order(operands.peephole_weights, {0, 2, 1});
+  return operands;
+}
+
+void expose_steps(Lowering& op, const RecurrentResults& results, const std::function<Value(Value)>& to_source_layout,
+                  std::string_view prefix) {
+  const auto expose = [&](const char* role, Value steps) {
+    op.expose(std::string(prefix) + role, to_source_layout(steps));
+  };
+  const auto expose_gates = [&](const std::vector<const char*>& roles) {
+    const Value gates = results.gate_steps;
+    const Dim units = gates.dim(-1) / std::ssize(roles);
+    for (Dim k = 0; k < std::ssize(roles); ++k) expose(roles[k], slice(gates, gates.rank() - 1, k * units, units));
+  };
+  if (results.cell_steps) {
+    expose_gates({"input_gate", "forget_gate", "cell_gate", "output_gate"});
+    expose("cell", results.cell_steps);
+  } else if (results.gate_steps) {
+    expose_gates({"update_gate", "reset_gate", "new_gate"});
+  }
+  expose("hidden", results.hidden_steps);
+}
+
+}  // namespace qref
