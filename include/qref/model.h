@@ -44,6 +44,9 @@ class QREF_API Model {
   /// How many graphs the file holds. This is the one that LoadOptions::graph chose.
   std::int64_t graph_count() const noexcept;
 
+  /// Loads another of them, from the file as it was read.
+  Result<Model> other_graph(std::int64_t graph) const noexcept;
+
   const std::vector<TensorInfo>& inputs() const noexcept;
   const std::vector<TensorInfo>& outputs() const noexcept;
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 
 namespace qref {
@@ -12,8 +13,8 @@ struct Limits {
   std::int64_t json_bytes = std::int64_t{256} << 20;  ///< Of a JSON model, which costs far more memory to parse.
   std::int64_t memory_bytes = std::int64_t{8} << 30;  ///< Of one tensor, and of all that a run holds at once.
   std::int64_t rank = 32;
-  std::int64_t nesting = 100;                ///< Of messages in a file, and of subgraphs in one another.
-  std::int64_t loop_iterations = 1'000'000;  ///< Of all loops in one run together.
+  std::int64_t nesting = 100;              ///< Of messages in a file, and of subgraphs in one another.
+  std::int64_t loop_iterations = 100'000;  ///< Of all loops in one run together.
 };
 
 /// How a WebNN graph's images are laid out, which its file does not say.
@@ -36,6 +37,10 @@ struct RunOptions {
 
   /// Departures from the format's own arithmetic: presets and SWITCH=VALUE[@OPERATION], separated by commas.
   std::string arithmetic;
+
+  /// If set, called between kernels on the thread that runs, with how many of the main graph's operations are done.
+  /// Returning false cancels the run.
+  std::function<bool(std::int64_t done, std::int64_t total)> on_progress;
 };
 
 }  // namespace qref

@@ -69,8 +69,8 @@ class Builder {
   /// Takes back all that was added since begin().
   void abandon();
 
-  /// The positions, among the graph's inputs, of those whose elements known() has read.
-  std::vector<std::size_t> inputs_read() const;
+  /// For each of the graph's inputs, a copy of its elements if known() has read them, and otherwise nothing.
+  std::vector<Tensor> inputs_read() const;
 
   Graph finish(std::vector<ValueId> outputs) &&;
 
@@ -89,6 +89,7 @@ class Builder {
   };
 
   Value push(Entry entry);
+  void evaluate(const Node& node);
 
   Limits limits_;
   std::deque<Entry> values_;  // A deque, so that references to shapes outlive later additions.

@@ -7,6 +7,7 @@
 
 #include "graph/graph.h"
 #include "ops/tuned/twin.h"
+#include "qref/options.h"
 
 namespace qref {
 
@@ -26,7 +27,9 @@ struct Plan {
   std::vector<Step> steps;
 };
 
+Step plain_step(Node node);
+
 /// With no target, every step is plain.
-Plan make_plan(Graph graph, const tuned::Target* target);
+Plan make_plan(Graph graph, const tuned::Target* target, const Limits& limits);
 
 }  // namespace qref

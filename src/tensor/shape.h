@@ -53,6 +53,9 @@ Dims iota(Dim count, Dim first = 0);
 Shape broadcast_shapes(const Shape& a, const Shape& b);
 bool broadcasts_to(const Shape& from, const Shape& to);
 
+/// The strides of `shape` as the last axes of `rank`, with 0 for each axis that stretches.
+Dims broadcast_strides(const Shape& shape, Dim rank);
+
 /// Whether `shape` agrees with a declared one wherever that is known.
 bool matches(const Shape& shape, const std::optional<Shape>& declared);
 bool is_fully_known(const std::optional<Shape>& declared);

@@ -1,0 +1,69 @@
+// Tensors as files and as text.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "qref/export.h"
+#include "qref/options.h"
+#include "qref/status.h"
+#include "qref/tensor.h"
+
+namespace qref {
+
+/// Reads a NumPy .npy file or a binary ONNX TensorProto, whichever the content is.
+QREF_API Result<Tensor> read_tensor(const std::string& path, const Limits& limits = {}) noexcept;
+
+/// The bytes of a .npy file. A type that NumPy lacks is widened: to int8, uint8, int64 or float32.
+QREF_API Result<std::string> to_npy(const Tensor& tensor) noexcept;
+
+/// Reads a number or a nested list of them, as "[[1, 2], [3, 4]]", for a tensor that is declared as `wanted`.
+/// Floats are rounded to its type. A flat list may stand for any shape that is fully declared.
+QREF_API Result<Tensor> parse_tensor(std::string_view literal, const TensorInfo& wanted) noexcept;
+
+/// The elements as such a list. Past `most` of them it is flat, with "..." in place of the middle.
+QREF_API std::string to_literal(const Tensor& tensor, std::int64_t most = INT64_MAX);
+
+/// `tensor` with the type and shape that `wanted` declares, or an error that says how it differs. Another type is
+/// converted if every value is kept exactly, but a float is never taken for an integer. Shape [1] serves as a scalar.
+QREF_API Result<Tensor> conform(const Tensor& tensor, const TensorInfo& wanted) noexcept;
+
+/// A tensor's name as a file name: bytes outside A-Za-z0-9_.- become %XX. A name that would be
+/// too long for a file system is cut, and ends in a hash of the whole.
+QREF_API std::string file_name_for(std::string_view tensor_name);
+
+/// Writes several files so that none is ever seen half-written, and none appears unless all were written.
+class QREF_API OutputFiles {
+ public:
+  OutputFiles() = default;
+  OutputFiles(const OutputFiles&) = delete;
+  OutputFiles& operator=(const OutputFiles&) = delete;
+
+  /// Removes all that was added and not committed.
+  ~OutputFiles();
+
+  /// Refuses from now on to overwrite this file, by whatever name.
+  void protect(const std::string& path);
+
+  /// Writes the bytes beside `path`, making its folder if need be. A device or pipe is written by commit().
+  Status add(const std::string& path, std::string_view bytes) noexcept;
+
+  /// Gives each file its name.
+  Status commit() noexcept;
+
+ private:
+  struct Pending {
+    std::string path;
+    std::string temporary;  ///< Empty for a device or pipe.
+    std::string bytes;      ///< For a device or pipe.
+  };
+  void make_folders(const std::string& folder);
+
+  std::vector<Pending> pending_;
+  std::vector<std::string> protected_;
+  std::vector<std::string> new_folders_;
+};
+
+}  // namespace qref

@@ -1,0 +1,11 @@
+// qref: a bit-exact reference interpreter for quantized neural networks. This header gives the whole C++ API.
+#pragma once
+
+#include "qref/compare.h"
+#include "qref/files.h"
+#include "qref/interpreter.h"
+#include "qref/model.h"
+#include "qref/options.h"
+#include "qref/rounding.h"
+#include "qref/status.h"
+#include "qref/tensor.h"

@@ -1,0 +1,231 @@
+#include "qref/interpreter.h"
+
+#include <algorithm>
+#include <set>
+
+#include "api/model_contents.h"
+#include "qref/files.h"
+#include "runtime/executor.h"
+#include "tensor/boundary.h"
+#include "tensor/elements.h"
+#include "tensor/error.h"
+#include "tensor/random.h"
+
+namespace qref {
+namespace {
+
+bool has_operation(const Program& program, const std::string& target, std::set<const Program*>& seen) {
+  if (!seen.insert(&program).second) return false;
+  return std::ranges::any_of(program.operations, [&](const Operation& operation) {
+    return operation.info.type == target || std::to_string(operation.info.index) == target ||
+           std::ranges::any_of(operation.subprograms,
+                               [&](const auto& inner) { return has_operation(*inner, target, seen); });
+  });
+}
+
+// A switch aimed at a misspelt operation would otherwise do nothing, quietly.
+void check_targets(const Program& program, const std::string& arithmetic) {
+  for (const std::string& target : ArithmeticRules(arithmetic).targets()) {
+    if (std::set<const Program*> seen; !has_operation(program, target, seen)) {
+      usage_error("the arithmetic names the operation \"{}\", but the model has none of that type or index", target);
+    }
+  }
+}
+
+// A type with spare bits in memory can be given patterns that are none of its values.
+void check_spare_bits(const std::string& name, const Tensor& tensor) {
+  const ElementType type = tensor.type();
+  if (std::cmp_equal(bit_width(type), 8 * element_size(type))) return;
+  if (!identical(unpack(type, tensor.shape(), pack(tensor)), tensor)) {
+    usage_error("\"{}\" holds an element that is outside {}", name, type);
+  }
+}
+
+}  // namespace
+
+struct Interpreter::State {
+  State(const Model& of, const RunOptions& options)
+      : model(of), contents(of.contents()), executor(contents.loaded.program, options, contents.options.limits) {}
+
+  TensorId bindable(std::string_view name) const {
+    const auto found = contents.bindable.find(std::string(name));
+    if (found != contents.bindable.end()) return found->second;
+    const std::string near = suggestion(name, contents.inputs);
+    usage_error("the model has no input \"{}\"{}", name,
+                near.empty() ? suggestion(name, contents.replaceable_constants) : near);
+  }
+
+  void bind(TensorId id, const Tensor& value, bool is_constant) {
+    const bool omits = contents.program().tensors[id].omissible && value && value.size() == 0;
+    if (value) check_limits(spec_of(value), contents.options.limits);
+    Tensor given = omits ? Tensor() : unwrap(conform(value, contents.tensors[id]));
+    executor.bind(id, {is_constant ? cloned(given) : given, is_constant});
+    bound.insert(id);
+  }
+
+  bool lacks_value(TensorId id) const { return !executor.given(id) && !bound.contains(id); }
+
+  void check_inputs() const {
+    std::vector<std::string> missing;
+    for (const TensorId id : contents.program().inputs) {
+      if (lacks_value(id)) missing.push_back(text("\"{}\"", contents.tensors[id].name));
+    }
+    if (!missing.empty()) usage_error("no value was given for the input{} {}", missing.size() > 1 ? "s" : "", missing);
+    for (const TensorId id : bound) check_spare_bits(contents.tensors[id].name, executor.given(id));
+  }
+
+  void run() {
+    outputs.clear();
+    kept.clear();
+    has_run = false;
+    check_inputs();
+    outputs = executor.run();
+    for (TensorId id = 0; executor.keep_list().all && id < std::ssize(contents.tensors); ++id) {
+      const std::string& name = contents.tensors[id].name;
+      if (executor.given(id) && contents.readable.at(name) == id) kept.push_back({name, executor.given(id)});
+    }
+    for (NamedTensor& tensor : executor.take_kept()) kept.push_back(std::move(tensor));
+
+    // A result may be one of the caller's own buffers, passed through.
+    std::set<const void*> borrowed;
+    for (const TensorId id : bound) borrowed.insert(executor.given(id).data());
+    const auto own = [&](Tensor& tensor) {
+      if (borrowed.contains(tensor.data())) tensor = cloned(tensor);
+    };
+    for (Tensor& output : outputs) own(output);
+    for (NamedTensor& tensor : kept) own(tensor.value);
+    has_run = true;
+  }
+
+  Tensor tensor(const std::string& name) const {
+    if (!has_run) usage_error("\"{}\" cannot be read before a run has succeeded", name);
+    for (std::size_t k = 0; k < outputs.size(); ++k) {
+      if (contents.outputs[k].name == name) return outputs[k];
+    }
+    const auto found = contents.readable.find(name);
+    if (found != contents.readable.end() && executor.given(found->second)) return executor.given(found->second);
+    std::vector<TensorInfo> names;
+    for (const NamedTensor& tensor : kept) {
+      if (tensor.name == name) return tensor.value;
+      names.push_back({tensor.name});
+    }
+    if (executor.keep_list().all || executor.keep_list().names.contains(name)) {
+      usage_error("the run gave no tensor \"{}\"{}", name, suggestion(name, names));
+    }
+    check_readable(name);
+    usage_error("\"{}\" was not kept: call keep() before the run", name);
+  }
+
+  // An inner value's name is a tensor's, a dot and a role. One in a subgraph starts with "operation".
+  void check_readable(const std::string& name) const {
+    if (contents.readable.contains(name) || name.starts_with("operation")) return;
+    for (std::size_t dot = name.find('.'); dot != std::string::npos; dot = name.find('.', dot + 1)) {
+      if (contents.readable.contains(name.substr(0, dot))) return;
+    }
+    usage_error("the model has no tensor \"{}\"{}", name, suggestion(name, contents.tensors));
+  }
+
+  Model model;
+  const Model::Contents& contents;
+  Executor executor;
+  std::set<TensorId> bound;
+  std::vector<Tensor> outputs;
+  std::vector<NamedTensor> kept;
+  bool has_run = false;
+};
+
+Interpreter::Interpreter(std::unique_ptr<State> state) noexcept : state_(std::move(state)) {}
+Interpreter::Interpreter(Interpreter&& other) noexcept = default;
+Interpreter& Interpreter::operator=(Interpreter&& other) noexcept = default;
+Interpreter::~Interpreter() = default;
+
+Result<Interpreter> Interpreter::create(const Model& model, const RunOptions& options) noexcept {
+  const auto work = [&] {
+    check_targets(model.contents().program(), options.arithmetic);
+    return Interpreter(std::make_unique<State>(model, options));
+  };
+  return guarded(work, model.contents().name);
+}
+
+Status Interpreter::set_input(std::string_view name, const Tensor& value) noexcept {
+  return guarded([&] { state_->bind(state_->bindable(name), value, false); });
+}
+
+Status Interpreter::set_input(std::size_t position, const Tensor& value) noexcept {
+  return guarded([&] {
+    const std::vector<TensorId>& inputs = state_->contents.program().inputs;
+    if (position >= inputs.size())
+      usage_error("there is no input {}: the model has {}, counted from 0", position, inputs.size());
+    state_->bind(inputs[position], value, false);
+  });
+}
+
+Status Interpreter::set_buffer(std::string_view name, ElementType type, const void* data, std::size_t count) noexcept {
+  return guarded([&] {
+    const TensorId id = state_->bindable(name);
+    const TensorInfo& info = state_->contents.tensors[id];
+    if (!is_fully_known(info.shape))
+      usage_error("\"{}\" is {}, so it needs a Tensor with a shape", name, describe(info));
+    if (count > 0 && std::cmp_not_equal(count, element_count(*info.shape))) {
+      usage_error("\"{}\" is given {} elements, expected {}", name, count, describe(info));
+    }
+    const Shape shape = count == 0 && element_count(*info.shape) > 0 ? Shape{0} : *info.shape;
+    state_->bind(id, unwrap(Tensor::view(type, shape, data, count * element_size(type))), false);
+  });
+}
+
+Status Interpreter::set_constant(std::string_view name, const Tensor& value) noexcept {
+  return guarded([&] { state_->bind(state_->bindable(name), value, true); });
+}
+
+Status Interpreter::set_random_inputs(std::uint64_t seed) noexcept {
+  return guarded([&] {
+    // Each input has a stream of its own, so that binding one does not change the others.
+    Random seeds(seed);
+    for (const TensorId id : state_->contents.program().inputs) {
+      Random random(seeds.next());
+      if (!state_->lacks_value(id)) continue;
+      const TensorInfo& info = state_->contents.tensors[id];
+      if (!info.shape || info.type == ElementType::undefined) {
+        usage_error("\"{}\" is {}, too little to make up values for", info.name, describe(info));
+      }
+      Spec spec{info.type, *info.shape};
+      std::ranges::replace(spec.shape, kUnknownExtent, 1);
+      check_limits(spec, state_->contents.options.limits);
+      state_->bind(id, random.tensor(spec), false);
+    }
+  });
+}
+
+Status Interpreter::keep(std::string_view name) noexcept {
+  return guarded([&] {
+    const std::string wanted(name);
+    state_->check_readable(wanted);
+    if (state_->executor.keep_list().names.contains(wanted)) return;
+    KeepList& list = state_->executor.change_keep_list();
+    list.names.insert(wanted);
+    list.in_subgraphs |= wanted.starts_with("operation");
+  });
+}
+
+void Interpreter::keep_all() noexcept {
+  if (!state_->executor.keep_list().all) state_->executor.change_keep_list().all = true;
+}
+
+void Interpreter::time_operations() noexcept { state_->executor.time_operations(); }
+
+Status Interpreter::run() noexcept {
+  return guarded([&] { state_->run(); }, state_->contents.name);
+}
+
+const std::vector<Tensor>& Interpreter::outputs() const noexcept { return state_->outputs; }
+const std::vector<NamedTensor>& Interpreter::kept() const noexcept { return state_->kept; }
+std::vector<OperationTime> Interpreter::operation_times() const { return state_->executor.operation_times(); }
+
+Result<Tensor> Interpreter::tensor(std::string_view name) const noexcept {
+  return guarded([&] { return state_->tensor(std::string(name)); });
+}
+
+std::vector<std::string> kernel_targets() { return tuned::target_names(); }
+
+}  // namespace qref

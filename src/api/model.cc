@@ -1,0 +1,163 @@
+#include "qref/model.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "api/model_contents.h"
+#include "api/recognize.h"
+#include "graph/check.h"
+#include "io/files.h"
+#include "loaders/nnapi/loader.h"
+#include "loaders/onnx/loader.h"
+#include "loaders/tosa/loader.h"
+#include "loaders/webnn/loader.h"
+#include "tensor/boundary.h"
+#include "tensor/error.h"
+
+namespace qref {
+namespace {
+
+LoadedModel load_format(Format format, const ModelFile& file, const LoadOptions& options) {
+  switch (format) {
+    case Format::nnapi: return nnapi::load(file, options);
+    case Format::onnx: return onnx::load(file, options);
+    case Format::tosa: return tosa::load(file, options);
+    case Format::webnn: break;
+  }
+  return webnn::load(file, options);
+}
+
+LoadedModel load_bytes(std::string_view bytes, std::optional<std::string> folder, const LoadOptions& options) {
+  if (std::ssize(bytes) > options.limits.file_bytes)
+    unsupported("the model is larger than the limit of {} bytes", options.limits.file_bytes);
+  if (options.graph < 0) usage_error("graph {} was asked for, but graphs count from 0", options.graph);
+  const Recognized found = recognize(bytes);
+  std::string without_preamble;
+  if (found.preamble > 0) {
+    // Lines keep their numbers.
+    without_preamble.assign(std::ranges::count(bytes.substr(0, found.preamble), '\n'), '\n');
+    bytes = without_preamble.append(bytes.substr(found.preamble));
+  }
+  return load_format(found.format, {bytes, found.is_text, std::move(folder)}, options);
+}
+
+std::vector<std::string> names_of(const std::vector<TensorId>& ids, const Program& program) {
+  std::vector<std::string> names;
+  names.reserve(ids.size());
+  for (const TensorId id : ids) names.push_back(id == kOmitted ? "" : program.tensors[id].info.name);
+  return names;
+}
+
+// Levenshtein's, row by row.
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  Dims row = iota(std::ssize(b) + 1);
+  for (const char letter : a) {
+    Dim diagonal = row[0]++;
+    for (std::size_t j = 1; j < row.size(); ++j) {
+      diagonal = std::exchange(row[j], std::min({row[j] + 1, row[j - 1] + 1, diagonal + (letter == b[j - 1] ? 0 : 1)}));
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+Model make_model(LoadedModel loaded, const LoadOptions& options, const std::string& name,
+                 std::shared_ptr<const std::string> source) {
+  if (options.graph < 0 || options.graph >= loaded.graph_count) {
+    usage_error("graph {} was asked for, but the file holds {}, counted from 0", options.graph, loaded.graph_count);
+  }
+  auto model = std::make_shared<Model::Contents>(Model::Contents{std::move(loaded), name, options, std::move(source)});
+  const Program& program = model->program();
+  model->derived_constants = check_program(program, options.limits);
+  for (TensorId id = 0; id < std::ssize(program.tensors); ++id) {
+    const SourceTensor& tensor = program.tensors[id];
+    TensorInfo& info = model->tensors.emplace_back(tensor.info);
+    info.has_default = static_cast<bool>(tensor.value);
+    model->readable.emplace(info.name, id);
+    if (!tensor.replaceable) continue;
+    model->replaceable_constants.push_back(info);
+    model->bindable[info.name] = id;
+  }
+  for (const TensorId id : program.inputs) {
+    model->inputs.push_back(model->tensors[id]);
+    model->bindable[model->tensors[id].name] = id;
+  }
+  for (const TensorId id : program.outputs) {
+    model->outputs.push_back(model->tensors[id]);
+    model->readable[model->tensors[id].name] = id;
+  }
+  for (const Operation& operation : program.operations) {
+    model->operations.push_back(
+        {operation.info, names_of(operation.inputs, program), names_of(operation.outputs, program)});
+  }
+  return Model(std::move(model));
+}
+
+std::string suggestion(std::string_view name, const std::vector<TensorInfo>& tensors) {
+  constexpr std::size_t kCompared = 200;  // Enough to tell names apart, and it bounds the work.
+  const TensorInfo* nearest = nullptr;
+  std::size_t least = std::min(name.size(), kCompared) / 3 + 2;
+  for (const TensorInfo& tensor : tensors) {
+    const std::size_t distance =
+        edit_distance(name.substr(0, kCompared), std::string_view(tensor.name).substr(0, kCompared));
+    if (distance >= least) continue;
+    least = distance;
+    nearest = &tensor;
+  }
+  return nearest == nullptr ? "" : text("; did you mean \"{}\"?", nearest->name);
+}
+
+Result<Model> Model::load(const std::string& path, const LoadOptions& options) noexcept {
+  const auto work = [&] {
+    auto source = std::make_shared<const std::string>(read_file(path, options.limits));
+    std::optional<std::string> folder;
+    if (path != "-") folder = std::filesystem::absolute(path).parent_path().string();
+    LoadedModel loaded = load_bytes(*source, folder, options);
+    if (loaded.graph_count == 1) source = nullptr;
+    return make_model(std::move(loaded), options, path, std::move(source));
+  };
+  return guarded(work, path);
+}
+
+Result<Model> Model::parse(std::string_view bytes, const LoadOptions& options, const std::string& name) noexcept {
+  const auto work = [&] {
+    LoadedModel loaded = load_bytes(bytes, std::nullopt, options);
+    auto source = loaded.graph_count == 1 ? nullptr : std::make_shared<const std::string>(bytes);
+    return make_model(std::move(loaded), options, name, std::move(source));
+  };
+  return guarded(work, name);
+}
+
+Result<Model> Model::other_graph(std::int64_t graph) const noexcept {
+  const auto work = [&] {
+    LoadOptions options = contents_->options;
+    options.graph = graph;
+    const auto& source = contents_->source;
+    return make_model(source ? load_bytes(*source, std::nullopt, options) : contents_->loaded, options, contents_->name,
+                      source);
+  };
+  return guarded(work, contents_->name);
+}
+
+const std::string& Model::format() const noexcept { return contents_->loaded.format; }
+std::int64_t Model::graph_count() const noexcept { return contents_->loaded.graph_count; }
+const std::vector<TensorInfo>& Model::inputs() const noexcept { return contents_->inputs; }
+const std::vector<TensorInfo>& Model::outputs() const noexcept { return contents_->outputs; }
+const std::vector<TensorInfo>& Model::replaceable_constants() const noexcept {
+  return contents_->replaceable_constants;
+}
+const std::vector<TensorInfo>& Model::tensors() const noexcept { return contents_->tensors; }
+const std::vector<OperationSummary>& Model::operations() const noexcept { return contents_->operations; }
+const std::vector<DerivedConstant>& Model::derived_constants() const noexcept { return contents_->derived_constants; }
+
+std::vector<FormatSupport> supported_operators() {
+  std::vector<FormatSupport> formats = {{"NNAPI", nnapi::supported_operators()},
+                                        {"ONNX", onnx::supported_operators()},
+                                        {"TOSA", tosa::supported_operators()},
+                                        {"WebNN", webnn::supported_operators()}};
+  for (FormatSupport& format : formats) std::ranges::sort(format.operators);
+  return formats;
+}
+
+}  // namespace qref

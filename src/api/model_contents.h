@@ -1,0 +1,39 @@
+// What a Model holds.
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "loaders/common/loader.h"
+#include "qref/model.h"
+
+namespace qref {
+
+struct Model::Contents {
+  LoadedModel loaded;
+  std::string name;  ///< Of its file, for messages.
+  LoadOptions options;
+  std::shared_ptr<const std::string> source;  ///< The file's bytes, if it holds several graphs.
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+  std::vector<TensorInfo> replaceable_constants;
+  std::vector<TensorInfo> tensors;  ///< Indexed by TensorId.
+  std::vector<OperationSummary> operations;
+  std::vector<DerivedConstant> derived_constants;
+
+  /// A WebNN output may have an input's name, so what can be bound and what can be read are looked up apart.
+  std::unordered_map<std::string, TensorId> bindable;
+  std::unordered_map<std::string, TensorId> readable;
+
+  const Program& program() const { return *loaded.program; }
+};
+
+/// Checks what a loader gave, and makes it a Model.
+Model make_model(LoadedModel loaded, const LoadOptions& options, const std::string& name,
+                 std::shared_ptr<const std::string> source = nullptr);
+
+/// For a name that was not found: "; did you mean "x"?" if one of `tensors` is near it, and otherwise nothing.
+std::string suggestion(std::string_view name, const std::vector<TensorInfo>& tensors);
+
+}  // namespace qref

@@ -1,0 +1,32 @@
+#include "api/recognize.h"
+#include "io/files.h"
+#include "io/npy.h"
+#include "loaders/onnx/tensor_proto.h"
+#include "qref/files.h"
+#include "tensor/boundary.h"
+#include "tensor/error.h"
+
+namespace qref {
+
+Result<Tensor> read_tensor(const std::string& path, const Limits& limits) noexcept {
+  const auto work = [&] {
+    const std::string bytes = read_file(path, limits);
+    if (const std::string mishap = known_mishap(bytes); !mishap.empty()) file_error(path, mishap);
+    try {
+      return is_npy(bytes) ? decode_npy(bytes, limits) : onnx::read_tensor_proto(bytes, limits);
+    } catch (const Error& error) {
+      if (error.status.verdict == Verdict::unsupported) throw;
+      file_error(path, (is_npy(bytes) ? "" : "it is no .npy file, and as an ONNX TensorProto: ") + error.status.reason);
+    }
+  };
+  return guarded(work, path);
+}
+
+Result<std::string> to_npy(const Tensor& tensor) noexcept {
+  return guarded([&] {
+    if (!tensor) usage_error("an absent tensor cannot be written");
+    return encode_npy(tensor);
+  });
+}
+
+}  // namespace qref

@@ -1,0 +1,135 @@
+#include "arguments.h"
+
+#include <CLI/CLI.hpp>
+
+namespace qref::cli {
+namespace {
+
+constexpr const char* kExitStatuses =
+    "Exit status: 0 ok, 1 mismatch, 2 usage or file error, 3 invalid, 4 unsupported, 5 unpredictable.";
+
+// Each use of the option takes one word, brackets and commas and all.
+void add_repeated(CLI::App& app, const std::string& name, std::vector<std::string>& list, const std::string& help) {
+  app.add_option(name, help)
+      ->type_name("NAME=FILE")
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+      ->each([&list](const std::string& word) { list.push_back(word); });
+}
+
+void add_limits(CLI::App& app, Limits& limits) {
+  const auto add = [&](const std::string& name, std::int64_t& limit, const std::string& help) {
+    return app.add_option(name, limit, help)->capture_default_str()->group("Limits")->type_name("N");
+  };
+  const auto in_bytes = CLI::AsSizeValue(false).description("");
+  add("--max-file-size", limits.file_bytes, "Bytes in a model or tensor file; takes units, as 4GiB")
+      ->transform(in_bytes);
+  add("--max-json-size", limits.json_bytes, "Bytes in a JSON model")->transform(in_bytes);
+  add("--max-memory", limits.memory_bytes, "Bytes of tensors that a run holds at once")->transform(in_bytes);
+  add("--max-rank", limits.rank, "Axes of a tensor");
+  add("--max-nesting", limits.nesting, "Depth of messages in a file, and of subgraphs");
+  add("--max-iterations", limits.loop_iterations, "Loop iterations and subgraph calls in a run");
+}
+
+void add_loading(CLI::App& app, Arguments& arguments) {
+  app.add_option("--graph", arguments.graph, "One graph, from 0, of a file that holds several")->type_name("N");
+  const std::string group = "Formats";
+  app.add_option_function<std::string>(
+         "--webnn-layout",
+         [&](const std::string& word) {
+           arguments.load.webnn_layout = word == "nchw" ? ImageLayout::nchw : ImageLayout::nhwc;
+         },
+         "How a WebNN graph's images are laid out (default: nhwc)")
+      ->check(CLI::IsMember({"nhwc", "nchw"}))
+      ->group(group);
+  app.add_option("--tosa-level", arguments.load.tosa_level, "Check a TOSA level's limits: 8k or none")->group(group);
+  app.add_option("--tosa-profile", arguments.load.tosa_profile,
+                 "Refuse TOSA 1.0 operations outside a profile, as INT+int16+int4")
+      ->group(group);
+  add_limits(app, arguments.load.limits);
+}
+
+void add_model(CLI::App& app, Arguments& arguments) {
+  app.add_option("MODEL", arguments.model, "An NNAPI, WebNN, TOSA or ONNX model; - reads standard input")->required();
+  add_loading(app, arguments);
+}
+
+void add_inputs(CLI::App& app, Arguments& arguments) {
+  add_repeated(app, "--input", arguments.inputs, "An input: a .npy or TensorProto file, or a list such as 'x=[2,1]'");
+  add_repeated(app, "--constant", arguments.constants,
+               "The same, but fixed before planning: for weights declared as inputs");
+  app.add_option("--random", arguments.random, "Seeded values for inputs that have neither a file nor a default")
+      ->type_name("SEED");
+}
+
+void add_running(CLI::App& app, Arguments& arguments) {
+  std::string targets;
+  for (const std::string& target : kernel_targets()) targets += ", " + target;
+  app.add_option("--kernels", arguments.run.kernels, "plain, tuned" + targets + ": all give the same bits")
+      ->capture_default_str();
+  app.add_option("--threads", arguments.run.threads, "Threads to share the work; they change no bit")
+      ->capture_default_str();
+  app.add_option("--arithmetic", arguments.run.arithmetic,
+                 "Departures from the format's arithmetic: presets (android-cpu) and SWITCH=VALUE[@OPERATION]")
+      ->type_name("LIST")
+      ->join(',');
+}
+
+CLI::App& add_command(CLI::App& app, Arguments& arguments, const std::string& name, Command command,
+                      const std::string& help, const std::string& example) {
+  CLI::App& sub = *app.add_subcommand(name, help);
+  sub.callback([&arguments, command] { arguments.command = command; });
+  sub.add_flag("--json", arguments.json, "Print one JSON object in place of the text");
+  sub.footer("Example:\n  " + example + "\n\n" + kExitStatuses);
+  return sub;
+}
+
+void add_run(CLI::App& app, Arguments& arguments) {
+  CLI::App& run = add_command(app, arguments, "run", run_command, "Run a model, and print, write or check its outputs",
+                              "qref run model.onnx --input x=x.npy --output y=y.npy");
+  add_model(run, arguments);
+  add_inputs(run, arguments);
+  add_repeated(run, "--output", arguments.outputs,
+               "Write any named tensor as .npy. With none, the outputs are printed");
+  add_repeated(run, "--expect", arguments.expected,
+               "Exit 1 unless the named tensor equals this file or list in every bit");
+  run.add_option("--dump", arguments.dump, "Write every tensor and inner value as DIR/<name>.npy")->type_name("DIR");
+  add_running(run, arguments);
+}
+
+void add_bench(CLI::App& app, Arguments& arguments) {
+  CLI::App& bench = add_command(app, arguments, "bench", bench_command, "Time whole runs of a model",
+                                "qref bench model.onnx --random 1 --per-operation");
+  add_model(bench, arguments);
+  add_inputs(bench, arguments);
+  add_running(bench, arguments);
+  bench.add_option("--seconds", arguments.seconds, "How long to keep running")->capture_default_str();
+  bench.add_option("--runs", arguments.runs, "Run exactly this many times instead")->type_name("N");
+  bench.add_flag("--per-operation", arguments.per_operation, "List each operation's time and the kernel that ran it");
+}
+
+}  // namespace
+
+std::variant<Arguments, int> parse_arguments(int argc, const char* const* argv) {
+  Arguments arguments;
+  CLI::App app("qref gives the exact outputs of NNAPI, WebNN, TOSA and ONNX models.", "qref");
+  app.set_version_flag("--version", "qref " QREF_VERSION);
+  app.require_subcommand(0, 1);
+  app.footer(std::string("Each command has its own --help.\n") + kExitStatuses);
+  add_run(app, arguments);
+  add_model(add_command(app, arguments, "inspect", inspect_command,
+                        "Check a model without running it; list its inputs, outputs, operations and multipliers",
+                        "qref inspect model.tosa --tosa-level 8k"),
+            arguments);
+  add_bench(app, arguments);
+  add_command(app, arguments, "ops", ops_command, "List the supported operators, by format", "qref ops --json");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : static_cast<int>(Verdict::usage);
+  }
+  if (arguments.command != nullptr) return arguments;
+  std::cerr << app.help();
+  return static_cast<int>(Verdict::usage);
+}
+
+}  // namespace qref::cli

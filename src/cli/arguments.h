@@ -1,0 +1,50 @@
+// The command line, parsed.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "qref/qref.h"
+
+namespace qref::cli {
+
+struct Arguments;
+
+/// Does a command's work and gives the exit status.
+using Command = int (*)(const Arguments&);
+
+struct Arguments {
+  Command command = nullptr;
+  bool json = false;
+
+  std::string model;
+  std::optional<std::int64_t> graph;
+  LoadOptions load;
+  RunOptions run;
+
+  // Each entry is NAME=FILE.
+  std::vector<std::string> inputs;
+  std::vector<std::string> constants;
+  std::vector<std::string> outputs;
+  std::vector<std::string> expected;
+  std::optional<std::uint64_t> random;
+  std::string dump;
+
+  // bench
+  double seconds = 1;
+  std::int64_t runs = 0;
+  bool per_operation = false;
+};
+
+/// Gives an exit status instead if it has printed help, the version or an error.
+std::variant<Arguments, int> parse_arguments(int argc, const char* const* argv);
+
+int run_command(const Arguments& arguments);
+int inspect_command(const Arguments& arguments);
+int bench_command(const Arguments& arguments);
+int ops_command(const Arguments& arguments);
+
+}  // namespace qref::cli

@@ -1,0 +1,149 @@
+#include "json.h"
+
+#include <nlohmann/json.hpp>
+
+#include "console.h"
+
+namespace qref::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// A model's names need not be UTF-8.
+void print(const Json& object) { print_line(object.dump(-1, ' ', true, Json::error_handler_t::replace)); }
+
+template <class Items>
+Json array_of(const Items& items);
+
+Json json_of(const OperationInfo& operation) {
+  return {
+      {"index", operation.index}, {"type", operation.type}, {"name", operation.name}, {"line", operation.place.line}};
+}
+
+Json json_of(const OperationSummary& operation) {
+  Json object = json_of(operation.info);
+  object["inputs"] = operation.inputs;
+  object["outputs"] = operation.outputs;
+  return object;
+}
+
+Json json_of(const OperationTime& time) {
+  Json object = json_of(time.operation);
+  object["kernels"] = time.kernels;
+  object["ms"] = time.seconds * 1000;
+  return object;
+}
+
+Json json_of(const TensorInfo& info) {
+  Json object = {{"name", info.name},
+                 {"type", to_string(info.type)},
+                 {"shape", info.shape ? Json(*info.shape) : Json()},
+                 {"has_default", info.has_default}};
+  if (info.quantization) {
+    object["scales"] = info.quantization->scales;
+    object["zero_point"] = info.quantization->zero_point;
+    object["axis"] = info.quantization->axis;
+  }
+  return object;
+}
+
+// The values are flat. JSON has no infinity or NaN, so those are the strings "inf", "-inf" and "nan".
+Json json_of(const NamedTensor& named) {
+  const Tensor& tensor = named.value;
+  Json values = Json::array();
+  for (std::int64_t i = 0; i < tensor.size(); ++i) {
+    const Tensor element(tensor.type(), {}, {tensor.storage(), tensor.data<char>() + i * element_size(tensor.type())});
+    const std::string word = to_literal(element);
+    const Json number = Json::parse(word == "-0" ? "-0.0" : word, nullptr, false);
+    values.push_back(number.is_discarded() ? Json(word) : number);
+  }
+  return {{"name", named.name}, {"type", to_string(tensor.type())}, {"shape", tensor.shape()}, {"values", values}};
+}
+
+Json json_of(const DerivedConstant& derived) {
+  Json object = json_of(NamedTensor{derived.name, derived.value});
+  object["operation"] = derived.operation;
+  return object;
+}
+
+Json json_of(const Mismatch& mismatch) {
+  return {{"coordinates", mismatch.coordinates}, {"actual", mismatch.actual}, {"expected", mismatch.expected}};
+}
+
+Json json_of(const HistogramBin& bin) { return {{"low", bin.low}, {"high", bin.high}, {"count", bin.count}}; }
+
+Json json_of(const Comparison& comparison) {
+  return {{"passed", comparison.passed},
+          {"problem", comparison.problem},
+          {"elements", comparison.elements},
+          {"different", comparison.different},
+          {"mismatches", comparison.mismatches},
+          {"bias", comparison.bias},
+          {"largest_error", comparison.largest_error},
+          {"first", array_of(comparison.first)},
+          {"histogram", array_of(comparison.histogram)}};
+}
+
+Json json_of(const Expectation& expectation) {
+  return {{"name", expectation.name}, {"comparison", json_of(expectation.comparison)}};
+}
+
+Json json_of(const GraphRun& run) {
+  return {{"graph", run.graph}, {"outputs", array_of(run.shown)}, {"expectations", array_of(run.expectations)}};
+}
+
+template <class Items>
+Json array_of(const Items& items) {
+  Json array = Json::array();
+  for (const auto& item : items) array.push_back(json_of(item));
+  return array;
+}
+
+}  // namespace
+
+void print_json(const Status& failure) {
+  print({{"verdict", to_string(failure.verdict)},
+         {"message", failure.message()},
+         {"file", failure.file},
+         {"line", failure.place.line},
+         {"column", failure.place.column},
+         {"operation", failure.operation ? json_of(*failure.operation) : Json()}});
+}
+
+void print_json(const std::vector<GraphRun>& runs) {
+  bool passed = true;
+  for (const GraphRun& run : runs) {
+    for (const Expectation& expectation : run.expectations) passed = passed && expectation.comparison.passed;
+  }
+  print({{"verdict", passed ? "ok" : "mismatch"}, {"graphs", array_of(runs)}});
+}
+
+void print_json(const std::vector<Model>& graphs, std::int64_t first_graph) {
+  Json list = Json::array();
+  for (const Model& model : graphs) {
+    list.push_back({{"graph", first_graph++},
+                    {"inputs", array_of(model.inputs())},
+                    {"replaceable_constants", array_of(model.replaceable_constants())},
+                    {"outputs", array_of(model.outputs())},
+                    {"operations", array_of(model.operations())},
+                    {"derived", array_of(model.derived_constants())}});
+  }
+  print({{"verdict", "ok"}, {"format", graphs.at(0).format()}, {"graphs", list}});
+}
+
+void print_json(const Timing& timing) {
+  print({{"verdict", "ok"},
+         {"load_ms", timing.load_ms},
+         {"min_ms", timing.min_ms},
+         {"median_ms", timing.median_ms},
+         {"runs", timing.runs},
+         {"operations", array_of(timing.operations)}});
+}
+
+void print_json(const std::vector<FormatSupport>& formats) {
+  Json object;
+  for (const FormatSupport& support : formats) object[support.format] = support.operators;
+  print(object);
+}
+
+}  // namespace qref::cli

@@ -1,0 +1,37 @@
+// The objects that --json prints. Each function prints one, on standard output.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "qref/qref.h"
+
+namespace qref::cli {
+
+struct Expectation {
+  std::string name;
+  Comparison comparison;
+};
+
+/// What running one graph gave.
+struct GraphRun {
+  std::int64_t graph = 0;
+  std::vector<NamedTensor> shown;
+  std::vector<Expectation> expectations;
+};
+
+struct Timing {
+  double load_ms = 0;
+  double min_ms = 0;
+  double median_ms = 0;
+  std::int64_t runs = 0;
+  std::vector<OperationTime> operations;
+};
+
+void print_json(const Status& failure);
+void print_json(const std::vector<GraphRun>& runs);
+void print_json(const std::vector<Model>& graphs, std::int64_t first_graph);
+void print_json(const Timing& timing);
+void print_json(const std::vector<FormatSupport>& formats);
+
+}  // namespace qref::cli

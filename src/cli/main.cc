@@ -1,0 +1,40 @@
+#include <csignal>
+#include <cstdio>
+#include <new>
+
+#include "arguments.h"
+#include "console.h"
+#include "json.h"
+
+namespace qref::cli {
+namespace {
+
+int report(const Status& status, bool json) {
+  print_error(std::string("qref: ") + to_string(status.verdict) + ": " + status.message());
+  if (json) print_json(status);
+  return static_cast<int>(status.verdict);
+}
+
+int run(const Arguments& arguments) {
+  try {
+    const int status = arguments.command(arguments);
+    if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
+    return report({Verdict::usage, "standard output cannot be written"}, false);
+  } catch (const Failure& failure) {
+    return report(failure.status, arguments.json);
+  } catch (const std::bad_alloc&) {
+    return report({Verdict::unsupported, "out of memory"}, arguments.json);
+  }
+}
+
+}  // namespace
+}  // namespace qref::cli
+
+int main(int argc, char** argv) {
+  // A closed pipe or a file-size limit must be an error that can be cleaned up after, not a sudden end.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  const auto parsed = qref::cli::parse_arguments(argc, argv);
+  const int* status = std::get_if<int>(&parsed);
+  return status != nullptr ? *status : qref::cli::run(std::get<qref::cli::Arguments>(parsed));
+}

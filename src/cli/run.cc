@@ -1,0 +1,107 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "console.h"
+#include "json.h"
+#include "setup.h"
+
+namespace qref::cli {
+namespace {
+
+constexpr std::int64_t kPrintedElements = 64;
+
+bool names_a_tensor(const Arguments& arguments) {
+  return !arguments.inputs.empty() || !arguments.constants.empty() || !arguments.outputs.empty() ||
+         !arguments.expected.empty();
+}
+
+Expectation check_expectation(const Assignment& expected, const Tensor& actual, const Limits& limits) {
+  TensorInfo like{.name = expected.name, .type = actual.type(), .shape = actual.shape()};
+  const Tensor given = read_value(expected.value, like, limits);
+  const Result<Tensor> conformed = conform(given, like);
+  return {expected.name,
+          conformed.ok() ? compare(actual, *conformed) : Comparison{.problem = conformed.status().reason}};
+}
+
+// A graph that has run, with the files that are to be written for it.
+struct Finished {
+  GraphRun run;
+  std::vector<std::pair<std::string, Tensor>> files;
+};
+
+Finished run_graph(const Arguments& arguments, const Model& model, std::int64_t graph, const std::string& dump) {
+  ProgressBar progress("operations");
+  RunOptions options = arguments.run;
+  if (progress.enabled()) {
+    options.on_progress = [&](std::int64_t done, std::int64_t total) {
+      progress.show(done, total);
+      return true;
+    };
+  }
+  Interpreter interpreter = make_interpreter(arguments, model, read_inputs(arguments, model), options);
+  for (const auto* words : {&arguments.outputs, &arguments.expected}) {
+    for (const std::string& word : *words) check(interpreter.keep(split_assignment(word, model).name));
+  }
+  if (!dump.empty()) interpreter.keep_all();
+  check(interpreter.run());
+
+  Finished finished{{.graph = graph}};
+  for (const std::string& word : arguments.outputs) {
+    const auto [name, path] = split_assignment(word, model);
+    finished.files.emplace_back(path, value_of(interpreter.tensor(name)));
+  }
+  for (std::size_t k = 0; !dump.empty() && k < interpreter.kept().size(); ++k) {
+    const auto& [name, value] = interpreter.kept()[k];
+    finished.files.emplace_back(fmt::format("{}/{}.npy", dump, file_name_for(name)), value);
+  }
+  for (const std::string& word : arguments.expected) {
+    const Assignment expected = split_assignment(word, model);
+    finished.run.expectations.push_back(
+        check_expectation(expected, value_of(interpreter.tensor(expected.name)), arguments.load.limits));
+  }
+  for (std::size_t k = 0; arguments.outputs.empty() && arguments.expected.empty() && k < model.outputs().size(); ++k) {
+    finished.run.shown.push_back({model.outputs()[k].name, interpreter.outputs()[k]});
+  }
+  return finished;
+}
+
+void print_text(const std::vector<GraphRun>& runs) {
+  for (const GraphRun& run : runs) {
+    if (runs.size() > 1) print_line(fmt::format("graph {}", run.graph));
+    for (const auto& [name, value] : run.shown) {
+      print_line(fmt::format("{}: {} = {}", name, describe(value), to_literal(value, kPrintedElements)));
+    }
+    for (const auto& [name, comparison] : run.expectations)
+      print_line(fmt::format("{}: {}", name, comparison.report()));
+  }
+}
+
+}  // namespace
+
+int run_command(const Arguments& arguments) {
+  const std::vector<Model> graphs =
+      names_a_tensor(arguments) ? std::vector{load_graph(arguments)} : load_graphs(arguments);
+  std::vector<GraphRun> runs;
+  std::vector<std::pair<std::string, Tensor>> pending;
+  for (std::int64_t k = 0; k < std::ssize(graphs); ++k) {
+    const bool own_folder = graphs.size() > 1 && !arguments.dump.empty();
+    Finished finished = run_graph(arguments, graphs[k], arguments.graph.value_or(k),
+                                  own_folder ? fmt::format("{}/graph{}", arguments.dump, k) : arguments.dump);
+    runs.push_back(std::move(finished.run));
+    pending.insert(pending.end(), finished.files.begin(), finished.files.end());
+  }
+  {
+    const Uninterrupted uninterrupted;
+    OutputFiles files;
+    protect_sources(arguments, graphs[0], files);
+    for (const auto& [path, tensor] : pending) check(files.add(path, value_of(to_npy(tensor))));
+    check(files.commit());
+  }
+  arguments.json ? print_json(runs) : print_text(runs);
+  const bool passed =
+      std::ranges::all_of(runs[0].expectations, [](const Expectation& e) { return e.comparison.passed; });
+  return passed ? 0 : kMismatch;
+}
+
+}  // namespace qref::cli

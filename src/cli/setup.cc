@@ -1,0 +1,128 @@
+#include "setup.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "console.h"
+
+namespace qref::cli {
+namespace {
+
+const TensorInfo* find(const std::vector<TensorInfo>& tensors, const std::string& name) {
+  const auto found = std::ranges::find(tensors, name, &TensorInfo::name);
+  return found == tensors.end() ? nullptr : &*found;
+}
+
+bool is_list(const std::string& word) {
+  std::error_code error;
+  if (word.empty() || word == "-" || std::filesystem::exists(word, error)) return false;
+  const TensorInfo any_number{.type = ElementType::float64};
+  return word[0] == '[' || word == "true" || word == "false" || parse_tensor(word, any_number).ok();
+}
+
+[[noreturn]] void fail_listing_inputs(Status status, const Model& model) {
+  if (status.verdict == Verdict::usage) {
+    status.reason += model.inputs().empty() ? "\nThe model takes no inputs." : "\nThe model's inputs are:";
+    for (const TensorInfo& input : model.inputs()) {
+      status.reason +=
+          fmt::format("\n  {}: {}{}", input.name, qref::describe(input), input.has_default ? " (has a default)" : "");
+    }
+    if (!model.inputs().empty())
+      status.reason += "\nGive each with --input NAME=FILE, or make up the rest with --random SEED.";
+  }
+  throw Failure{status};
+}
+
+}  // namespace
+
+Model load_graph(const Arguments& arguments) {
+  LoadOptions options = arguments.load;
+  options.graph = arguments.graph.value_or(0);
+  return value_of(Model::load(arguments.model, options));
+}
+
+std::vector<Model> load_graphs(const Arguments& arguments) {
+  std::vector<Model> graphs{load_graph(arguments)};
+  while (!arguments.graph && std::ssize(graphs) < graphs[0].graph_count()) {
+    graphs.push_back(value_of(graphs[0].other_graph(std::ssize(graphs))));
+  }
+  return graphs;
+}
+
+Assignment split_assignment(const std::string& word, const Model& model) {
+  const std::size_t first = word.find('=');
+  if (first == std::string::npos) usage_failure(fmt::format("\"{}\" has no name, expected NAME=FILE", word));
+  std::size_t split = first;
+  for (std::size_t at = word.find('=', first + 1); at != std::string::npos; at = word.find('=', at + 1)) {
+    if (find(model.tensors(), word.substr(0, at)) != nullptr) split = at;
+  }
+  return {word.substr(0, split), word.substr(split + 1)};
+}
+
+Tensor read_value(const std::string& file_or_list, const TensorInfo& wanted, const Limits& limits) {
+  if (!is_list(file_or_list)) return value_of(read_tensor(file_or_list, limits));
+  Result<Tensor> tensor = parse_tensor(file_or_list, wanted);
+  if (!tensor.ok()) usage_failure(fmt::format("the list for \"{}\": {}", wanted.name, tensor.status().reason));
+  return *std::move(tensor);
+}
+
+std::vector<GivenInput> read_inputs(const Arguments& arguments, const Model& model) {
+  std::vector<GivenInput> inputs;
+  std::set<std::string> names;
+  for (const bool is_constant : {false, true}) {
+    for (const std::string& word : is_constant ? arguments.constants : arguments.inputs) {
+      const auto [name, source] = split_assignment(word, model);
+      if (!names.insert(name).second) usage_failure(fmt::format("the input \"{}\" is given twice", name));
+      const TensorInfo* wanted = find(model.inputs(), name);
+      if (wanted == nullptr) wanted = find(model.replaceable_constants(), name);
+      // An unknown name is left for the interpreter to refuse, with its suggestion.
+      const Tensor value = wanted == nullptr ? Tensor() : read_value(source, *wanted, arguments.load.limits);
+      inputs.push_back({{name, value}, source, is_constant});
+    }
+  }
+  return inputs;
+}
+
+Interpreter make_interpreter(const Arguments& arguments, const Model& model, const std::vector<GivenInput>& inputs,
+                             const RunOptions& options) {
+  Interpreter interpreter = value_of(Interpreter::create(model, options));
+  std::set<std::string> given;
+  for (const auto& [tensor, source, is_constant] : inputs) {
+    Status status = is_constant ? interpreter.set_constant(tensor.name, tensor.value)
+                                : interpreter.set_input(tensor.name, tensor.value);
+    if (tensor.value && !is_list(source)) status.file = source;
+    if (!status.ok()) fail_listing_inputs(status, model);
+    given.insert(tensor.name);
+  }
+  if (arguments.random) {
+    check(interpreter.set_random_inputs(*arguments.random));
+    return interpreter;
+  }
+  for (const TensorInfo& input : model.inputs()) {
+    if (input.has_default || given.contains(input.name)) continue;
+    fail_listing_inputs(
+        {Verdict::usage, fmt::format("no value was given for the input \"{}\"", input.name), arguments.model}, model);
+  }
+  return interpreter;
+}
+
+void protect_sources(const Arguments& arguments, const Model& model, OutputFiles& files) {
+  files.protect(arguments.model);
+  for (const auto* words : {&arguments.inputs, &arguments.constants, &arguments.expected}) {
+    for (const std::string& word : *words) files.protect(split_assignment(word, model).value);
+  }
+}
+
+Uninterrupted::Uninterrupted() {
+  sigset_t held;
+  sigemptyset(&held);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&held, signal);
+  pthread_sigmask(SIG_BLOCK, &held, &before_);
+}
+
+Uninterrupted::~Uninterrupted() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+}  // namespace qref::cli

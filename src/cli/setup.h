@@ -1,0 +1,56 @@
+// From arguments to a loaded model and an interpreter with its inputs bound.
+#pragma once
+
+#include <csignal>
+#include <string>
+#include <vector>
+
+#include "arguments.h"
+
+namespace qref::cli {
+
+/// The graph that --graph names, or the first.
+Model load_graph(const Arguments& arguments);
+
+/// The graph that --graph names, or all.
+std::vector<Model> load_graphs(const Arguments& arguments);
+
+struct Assignment {
+  std::string name;
+  std::string value;
+};
+
+/// Splits NAME=VALUE. Both may hold an equals sign, so the model's names decide where.
+Assignment split_assignment(const std::string& word, const Model& model);
+
+/// Reads a file or a list for a tensor that is declared as `wanted`.
+Tensor read_value(const std::string& file_or_list, const TensorInfo& wanted, const Limits& limits);
+
+/// What --input and --constant give.
+struct GivenInput {
+  NamedTensor tensor;
+  std::string source;
+  bool is_constant = false;
+};
+std::vector<GivenInput> read_inputs(const Arguments& arguments, const Model& model);
+
+/// Binds those and --random. If an input is wrong or missing, the failure lists what the model wants.
+Interpreter make_interpreter(const Arguments& arguments, const Model& model, const std::vector<GivenInput>& inputs,
+                             const RunOptions& options);
+
+/// Keeps the command from overwriting the model, or a file that one of its options reads.
+void protect_sources(const Arguments& arguments, const Model& model, OutputFiles& files);
+
+/// While it lives an interrupt waits, so that files are either all written or all removed.
+class Uninterrupted {
+ public:
+  Uninterrupted();
+  Uninterrupted(const Uninterrupted&) = delete;
+  Uninterrupted& operator=(const Uninterrupted&) = delete;
+  ~Uninterrupted();
+
+ private:
+  sigset_t before_{};
+};
+
+}  // namespace qref::cli

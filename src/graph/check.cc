@@ -1,0 +1,116 @@
+#include "graph/check.h"
+
+#include <optional>
+#include <set>
+
+#include "graph/lowering.h"
+#include "tensor/error.h"
+
+namespace qref {
+namespace {
+
+class Checker {
+ public:
+  explicit Checker(const Limits& limits) : limits_(limits) {}
+
+  void check(const Program& program) {
+    if (!seen_.insert(&program).second) return;
+    if (++depth_ > limits_.nesting) unsupported("subgraphs nest deeper than the limit of {}", limits_.nesting);
+    Builder builder(limits_);
+    Values values(program.tensors.size());  // Absent where the type or shape is not known before a run.
+    for (const TensorId id : program.inputs) values[id] = as_declared(builder, program.tensors[id]);
+    std::vector<bool> is_input(program.tensors.size());
+    for (const TensorId id : program.inputs) is_input[id] = true;
+    for (std::size_t id = 0; id < values.size(); ++id) {
+      if (!is_input[id]) values[id] = builder.constant(program.tensors[id].value);
+    }
+    for (const Operation& operation : program.operations) {
+      if (!operation.lower) note_unsupported(operation.info);
+      if (!operation.lower || !try_lowering(builder, program, operation, values)) {
+        for (const TensorId id : operation.outputs) {
+          if (id != kOmitted) values[id] = as_declared(builder, program.tensors[id]);
+        }
+      }
+      for (const auto& subprogram : operation.subprograms) within(operation.info, [&] { check(*subprogram); });
+    }
+    --depth_;
+  }
+
+  std::vector<DerivedConstant> finish() && {
+    if (!first_unsupported_) return std::move(derived_);
+    if (!others_.empty()) first_unsupported_->reason += text("; nor are these supported: {}", others_);
+    throw Error{*first_unsupported_};
+  }
+
+ private:
+  static Value as_declared(Builder& builder, const SourceTensor& tensor) {
+    const TensorInfo& info = tensor.info;
+    if (info.type == ElementType::undefined || !is_fully_known(info.shape)) return {};
+    return at_place(tensor.place, [&] { return builder.input({info.type, *info.shape}); });
+  }
+
+  // `reason` is empty for an operator that has no lowering at all.
+  void note_unsupported(const OperationInfo& info, const std::string& reason = {}) {
+    if (!unsupported_types_.insert(info.type).second) return;
+    if (first_unsupported_) {
+      others_.push_back(reason.empty() ? info.type : text("{} ({})", info.type, reason));
+    } else {
+      const std::string said = reason.empty() ? text("the operator {} is not supported", info.type) : reason;
+      first_unsupported_ = {Verdict::unsupported, said, {}, info.place, info};
+    }
+  }
+
+  bool try_lowering(Builder& builder, const Program& program, const Operation& operation, Values& values) {
+    Values inputs;
+    for (const TensorId id : operation.inputs) {
+      if (id != kOmitted && !values[id]) return false;
+      inputs.push_back(id == kOmitted ? Value() : values[id]);
+    }
+    builder.begin(&operation);
+    try {
+      const Lowering::Outcome outcome = Lowering(builder, program, operation, inputs, {}, nullptr).run();
+      for (std::size_t k = 0; k < operation.outputs.size(); ++k) {
+        if (operation.outputs[k] != kOmitted) values[operation.outputs[k]] = outcome.outputs[k];
+      }
+      if (depth_ == 1) note_derived(builder, operation, outcome.inner);
+      return true;
+    } catch (const NotKnownYet&) {
+      // A run will check it.
+    } catch (const Error& error) {
+      const Verdict verdict = error.status.verdict;
+      if (verdict == Verdict::unsupported) {
+        note_unsupported(operation.info, error.status.reason);
+      } else if (verdict != Verdict::unpredictable || depth_ == 1) {  // A subprogram may never be called.
+        throw;
+      }
+    }
+    builder.abandon();
+    return false;
+  }
+
+  void note_derived(Builder& builder, const Operation& operation, const std::vector<Lowering::Inner>& inner) {
+    for (const auto& [name, value] : inner) {
+      if (builder.is_constant(value) && (name.ends_with("multiplier") || name.ends_with("shift"))) {
+        derived_.push_back({operation.info.index, name, builder.known(value)});
+      }
+    }
+  }
+
+  const Limits& limits_;
+  Dim depth_ = 0;
+  std::set<const Program*> seen_;
+  std::optional<Status> first_unsupported_;
+  std::set<std::string> unsupported_types_;
+  std::vector<std::string> others_;
+  std::vector<DerivedConstant> derived_;
+};
+
+}  // namespace
+
+std::vector<DerivedConstant> check_program(const Program& program, const Limits& limits) {
+  Checker checker(limits);
+  checker.check(program);
+  return std::move(checker).finish();
+}
+
+}  // namespace qref

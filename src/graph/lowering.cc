@@ -1,0 +1,83 @@
+#include "graph/lowering.h"
+
+#include <algorithm>
+
+#include "tensor/error.h"
+
+namespace qref {
+
+Lowering::Lowering(Builder& builder, const Program& program, const Operation& operation, Values inputs,
+                   Arithmetic arithmetic, Runner* runner)
+    : builder_(builder),
+      program_(program),
+      operation_(operation),
+      inputs_(std::move(inputs)),
+      arithmetic_(arithmetic),
+      runner_(runner),
+      outputs_(operation.outputs.size()) {}
+
+Value Lowering::input(Dim index) const {
+  require(index < input_count(), "there are {} inputs, expected at least {}", input_count(), index + 1);
+  require(static_cast<bool>(inputs_[index]), "input {} is omitted, but it is required", index);
+  return inputs_[index];
+}
+
+Value Lowering::optional_input(Dim index) const { return index < input_count() ? inputs_[index] : Value(); }
+
+bool Lowering::has_output(Dim index) const { return index < output_count() && operation_.outputs[index] != kOmitted; }
+
+const TensorInfo& Lowering::declared_output(Dim index) const {
+  require(has_output(index), "output {} is missing, but it is required", index);
+  return program_.tensors[operation_.outputs[index]].info;
+}
+
+void Lowering::set_output(Dim index, Value value) {
+  if (!has_output(index)) return;
+  const TensorInfo& declared = declared_output(index);
+  const bool type_agrees = declared.type == ElementType::undefined || declared.type == value.type();
+  if (!type_agrees || !matches(value.shape(), declared.shape)) {
+    invalid("output \"{}\" is declared as {}, but the operation gives {}", declared.name, describe(declared),
+            value.spec());
+  }
+  outputs_[index] = value;
+}
+
+void Lowering::expose(std::string_view role, Value value) {
+  const auto first = std::ranges::find_if(operation_.outputs, [](TensorId id) { return id != kOmitted; });
+  if (!value || first == operation_.outputs.end()) return;
+  inner_.push_back({text("{}.{}", program_.tensors[*first].info.name, role), value});
+}
+
+Runner& Lowering::runner() {
+  defer_to_run();
+  used_runner_ = true;
+  return *runner_;
+}
+
+void Lowering::defer_to_run() const {
+  if (runner_ == nullptr) throw NotKnownYet{};
+}
+
+std::vector<Tensor> Lowering::tensors(const Values& values) const {
+  std::vector<Tensor> elements;
+  for (const Value value : values) elements.push_back(value ? builder_.known(value) : Tensor());
+  return elements;
+}
+
+Values Lowering::constants(const std::vector<Tensor>& elements) const {
+  Values values;
+  for (const Tensor& tensor : elements) values.push_back(builder_.constant(tensor));
+  return values;
+}
+
+Lowering::Outcome Lowering::run() && {
+  within(operation_.info, [&] {
+    operation_.lower(*this);
+    for (Dim index = 0; index < output_count(); ++index) {
+      require(!has_output(index) || outputs_[index], "it lists an output {}, which it does not give", index);
+    }
+  });
+  return {std::move(outputs_), std::move(inner_), used_runner_};
+}
+
+}  // namespace qref

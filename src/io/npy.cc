@@ -1,0 +1,119 @@
+#include "io/npy.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "tensor/elements.h"
+#include "tensor/error.h"
+
+namespace qref {
+namespace {
+
+using enum ElementType;
+
+constexpr std::string_view kMagic = "\x93NUMPY";
+
+// NumPy's code for a type, without its byte order: "i4".
+std::string type_code(ElementType type) {
+  const char kind = type == boolean ? 'b' : is_float(type) ? 'f' : is_signed_integer(type) ? 'i' : 'u';
+  return text("{}{}", kind, element_size(type));
+}
+
+ElementType type_of(std::string_view code) {
+  for (const ElementType type :
+       {boolean, int8, int16, int32, int64, uint8, uint16, uint32, uint64, float16, float32, float64}) {
+    if (type_code(type) == code) return type;
+  }
+  if (code.starts_with('O')) usage_error("the array holds pickled Python objects, expected numbers");
+  usage_error("the array's type is \"{}\", expected bool, an integer, or a float of 16, 32 or 64 bits", code);
+}
+
+// The header is a Python dictionary. This gives what follows a key's colon.
+std::string_view after_key(std::string_view header, std::string_view key) {
+  const std::size_t colon = header.find(':', header.find(key));
+  const std::size_t value = colon == std::string_view::npos ? colon : header.find_first_not_of(' ', colon + 1);
+  if (value == std::string_view::npos) usage_error("the .npy header has no \"{}\"", key);
+  return header.substr(value);
+}
+
+std::string_view descriptor_of(std::string_view header) {
+  const std::string_view value = after_key(header, "descr");
+  const std::size_t end = value.find(value[0], 1);
+  if ((value[0] != '\'' && value[0] != '"') || end == std::string_view::npos || end < 2) {
+    usage_error("the array's type is a record, expected plain numbers");
+  }
+  return value.substr(1, end - 1);
+}
+
+Shape shape_of(std::string_view header) {
+  std::string_view rest = after_key(header, "shape");
+  Shape shape;
+  for (bool well_formed = rest.starts_with('('); well_formed;) {
+    rest.remove_prefix(std::min(rest.find_first_not_of("(, L"), rest.size()));
+    if (rest.starts_with(')')) return shape;
+    Dim extent = -1;
+    const auto [end, error] = std::from_chars(rest.data(), rest.data() + rest.size(), extent);
+    well_formed = error == std::errc() && extent >= 0;
+    shape.push_back(extent);
+    rest.remove_prefix(end - rest.data());
+  }
+  usage_error("the .npy header's shape is not a tuple of extents");
+}
+
+void swap_bytes(const Tensor& tensor) {
+  const std::size_t size = element_size(tensor.type());
+  for (Dim i = 0; i < tensor.size(); ++i) std::reverse(writable(tensor) + i * size, writable(tensor) + (i + 1) * size);
+}
+
+Tensor from_column_major(const Tensor& stored) {
+  Dims strides = strides_of(Shape(stored.shape().rbegin(), stored.shape().rend()));
+  std::ranges::reverse(strides);
+  Tensor tensor = allocate(stored.type(), stored.shape());
+  copy_strided(stored, 0, strides, tensor);
+  return tensor;
+}
+
+}  // namespace
+
+bool is_npy(std::string_view bytes) { return bytes.starts_with(kMagic); }
+
+Tensor decode_npy(std::string_view bytes, const Limits& limits) {
+  if (bytes.size() < 12) usage_error("the .npy file is truncated: it has only {} bytes", bytes.size());
+  const int version = static_cast<unsigned char>(bytes[6]);
+  if (version < 1 || version > 3) usage_error("the .npy version is {}, expected 1, 2 or 3", version);
+  const std::size_t header_size = widen<std::int64_t>(unpack(version == 1 ? uint16 : uint32, {}, bytes.substr(8)))[0];
+  bytes.remove_prefix(version == 1 ? 10 : 12);
+  if (bytes.size() < header_size) usage_error("the .npy file is truncated inside its header");
+  const std::string_view header = bytes.substr(0, header_size);
+  bytes.remove_prefix(header_size);
+
+  const std::string_view descriptor = descriptor_of(header);
+  const Spec spec{type_of(descriptor.substr(descriptor.find_first_of("<>|=") == 0 ? 1 : 0)), shape_of(header)};
+  check_limits(spec, limits);
+  if (const Dim needed = packed_size(spec.type, spec.shape); std::ssize(bytes) != needed) {
+    usage_error("the .npy file {}: it has {} bytes of data, expected {} for {}",
+                std::ssize(bytes) < needed ? "is truncated" : "is too long", bytes.size(), needed, spec);
+  }
+  Tensor tensor = unpack(spec.type, spec.shape, bytes);
+  if (descriptor[0] == '>') swap_bytes(tensor);
+  return after_key(header, "fortran_order").starts_with("True") ? from_column_major(tensor) : tensor;
+}
+
+std::string encode_npy(const Tensor& tensor) {
+  if (is_float(tensor.type()) && !is_one_of(tensor.type(), {float16, float32, float64})) {
+    return encode_npy(tensor_of_floats(float32, tensor.shape(), widen<double>(tensor)));
+  }
+  std::string extents;
+  for (const Dim extent : tensor.shape()) extents += text("{},", extent);
+  std::string header = text("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
+                            element_size(tensor.type()) == 1 ? '|' : '<', type_code(tensor.type()), extents);
+  header.append(63 - (header.size() + 10) % 64, ' ');  // The data starts on a multiple of 64.
+  header += '\n';
+  if (header.size() > UINT16_MAX) unsupported("a tensor of rank {} does not fit a .npy header", tensor.rank());
+  std::string bytes =
+      std::string(kMagic) + '\1' + '\0' + pack(tensor_of_integers(uint16, {}, {std::ssize(header)})) + header;
+  if (tensor.size() > 0) bytes.append(tensor.data<char>(), tensor.byte_size());
+  return bytes;
+}
+
+}  // namespace qref

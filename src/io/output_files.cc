@@ -1,0 +1,111 @@
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+#include <system_error>
+
+#include "io/files.h"
+#include "qref/files.h"
+#include "tensor/boundary.h"
+#include "tensor/error.h"
+
+namespace qref {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void cannot_write(const std::string& path, std::error_code why = {errno, std::generic_category()}) {
+  file_error(path, "cannot be written: " + why.message());
+}
+
+void write_and_close(std::FILE* file, std::string_view bytes, const std::string& path) {
+  if (file == nullptr) cannot_write(path);
+  const bool written = bytes.empty() || std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size();
+  if (std::fclose(file) != 0 || !written) cannot_write(path);
+}
+
+// FNV-1a, which unlike std::hash is the same everywhere.
+std::uint64_t hash_of(std::string_view bytes) {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+  return hash;
+}
+
+}  // namespace
+
+std::string file_name_for(std::string_view tensor_name) {
+  constexpr std::size_t kLongest = 240;  // Leaves room for an extension in 255 bytes.
+  std::string name;
+  for (const char c : tensor_name) {
+    const bool alphanumeric = ('A' <= c && c <= 'Z') || ('a' <= c && c <= 'z') || ('0' <= c && c <= '9');
+    const bool plain = alphanumeric || c == '_' || c == '-' || c == '.';
+    name += plain ? std::string(1, c) : text("%{:02X}", static_cast<unsigned char>(c));
+  }
+  return name.size() <= kLongest ? name : text("{}~{:016x}", name.substr(0, kLongest - 17), hash_of(tensor_name));
+}
+
+OutputFiles::~OutputFiles() {
+  for (const Pending& file : pending_) {
+    if (!file.temporary.empty()) std::remove(file.temporary.c_str());
+  }
+  for (auto folder = new_folders_.rbegin(); folder != new_folders_.rend(); ++folder) std::remove(folder->c_str());
+}
+
+void OutputFiles::protect(const std::string& path) { protected_.push_back(path); }
+
+void OutputFiles::make_folders(const std::string& folder) {
+  std::error_code error;
+  if (folder.empty() || fs::exists(folder, error)) return;
+  make_folders(fs::path(folder).parent_path().string());
+  if (fs::create_directory(folder, error)) new_folders_.push_back(folder);
+  if (error) cannot_write(folder, error);
+}
+
+Status OutputFiles::add(const std::string& path, std::string_view bytes) noexcept {
+  return guarded([&] {
+    std::error_code error;
+    const fs::file_status existing = fs::status(path, error);
+    if (path.empty()) usage_error("an output file has no name");
+    if (fs::is_directory(existing)) file_error(path, "is a folder, expected a file name");
+    if (fs::is_other(existing)) return pending_.push_back({path, "", std::string(bytes)});
+    for (const std::string& source : protected_) {
+      if (fs::exists(existing) && fs::equivalent(path, source, error)) {
+        file_error(path, text("would overwrite {}, which this command reads", source));
+      }
+    }
+    // Renaming onto a link would replace the link, not the file that it leads to.
+    const fs::path target = fs::weakly_canonical(fs::absolute(path), error);
+    if (error) cannot_write(path, error);
+    make_folders(target.parent_path().string());
+
+    // The name depends on the target alone, so a clash with one of ours means that the target is asked for twice.
+    std::FILE* file = nullptr;
+    std::string temporary;
+    for (int attempt = 0; file == nullptr; ++attempt) {
+      temporary = (target.parent_path() / text(".qref-{:016x}-{}", hash_of(target.string()), attempt)).string();
+      file = std::fopen(temporary.c_str(), "wbx");
+      if (file == nullptr && errno != EEXIST) cannot_write(path);
+      for (std::size_t k = 0; file == nullptr && k < pending_.size(); ++k) {
+        if (pending_[k].temporary == temporary) file_error(path, "is to be written twice");
+      }
+    }
+    pending_.push_back({target.string(), temporary, ""});
+    write_and_close(file, bytes, path);
+    if (fs::exists(existing)) fs::permissions(temporary, existing.permissions(), error);
+  });
+}
+
+Status OutputFiles::commit() noexcept {
+  return guarded([&] {
+    for (const Pending& file : pending_) {
+      if (file.temporary.empty()) write_and_close(std::fopen(file.path.c_str(), "wb"), file.bytes, file.path);
+    }
+    for (const Pending& file : pending_) {
+      if (!file.temporary.empty() && std::rename(file.temporary.c_str(), file.path.c_str()) != 0)
+        cannot_write(file.path);
+    }
+    pending_.clear();
+    new_folders_.clear();
+  });
+}
+
+}  // namespace qref

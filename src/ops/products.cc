@@ -1,0 +1,204 @@
+#include "ops/products.h"
+
+#include <algorithm>
+
+#include "tensor/elements.h"
+#include "tensor/error.h"
+
+namespace qref::ops {
+namespace {
+
+// Calls work(T{}, accumulator) with the wide type and the accumulator for results of this type.
+template <class Work>
+void with_accumulator(ElementType type, Accumulation accumulation, Work&& work) {
+  if (is_float(type)) {
+    work(double{}, FloatAccumulator());
+  } else {
+    work(std::int64_t{}, IntegerAccumulator(type, accumulation));
+  }
+}
+
+void check_kinds(InputSpecs in, ElementType type) {
+  for (const Spec& operand : in) {
+    require(!operand || is_float(operand.type) == is_float(type), "an operand has type {}, which cannot sum to {}",
+            operand.type, type);
+  }
+}
+
+// x less its zero point.
+template <class T>
+std::vector<T> centered(const Tensor& x, const Tensor& zero) {
+  std::vector<T> values = widen<T>(x);
+  if (!zero) return values;
+  const std::vector<T> zeros = widen<T>(zero, x.shape());
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] -= zeros[i];
+  return values;
+}
+
+Shape batch_of(const Shape& matrices) { return {matrices.begin(), matrices.end() - 2}; }
+
+// For each matrix of the result, which matrix of an operand it reads.
+Dims matrix_indices(const Shape& operand, const Shape& result) {
+  const Shape own = batch_of(operand);
+  return widen<std::int64_t>(tensor_of_integers(ElementType::int64, own, iota(element_count(own))), batch_of(result));
+}
+
+void check_convolution(InputSpecs in, const Window& window, Dim groups, ElementType type) {
+  const Spec& x = in[0];
+  const Spec& w = in[1];
+  check_kinds(in, type);
+  const Dim rank = std::ssize(window) + 2;
+  require(x.rank() == rank && w.rank() == rank, "the input has rank {} and the weights {}, expected {}", x.rank(),
+          w.rank(), rank);
+  for (Dim axis = 0; axis < rank - 2; ++axis) {
+    require(w.dim(axis + 1) == window[axis].size, "the weights have a kernel extent of {}, expected {}",
+            w.dim(axis + 1), window[axis].size);
+  }
+  const Dim outputs = w.dim(0);
+  require(groups >= 1 && outputs % groups == 0, "there are {} groups, expected a divisor of the {} output channels",
+          groups, outputs);
+  require(x.shape.back() == checked_multiply(w.shape.back(), groups),
+          "the input has {} channels, expected the weights' {} in each of {} groups", x.shape.back(), w.shape.back(),
+          groups);
+  const auto count = [&](int operand) { return in[operand] ? element_count(in[operand].shape) : 1; };
+  require(count(2) == 1 || count(2) == outputs, "the bias has {} elements, expected {}", count(2), outputs);
+  require(count(3) == 1, "the input's zero point has {} elements, expected 1", count(3));
+  require(count(4) == 1 || count(4) == outputs, "the weights' zero point has {} elements, expected 1 or {}", count(4),
+          outputs);
+}
+
+// The taps that feed output position `at` of a transposed convolution, in kernel order.
+std::vector<Tap> transposed_taps(const Window& window, const Shape& extents, const Dims& at) {
+  std::vector<Tap> taps{{0, 0}};
+  for (std::size_t a = 0; a < window.size(); ++a) {
+    const WindowAxis& axis = window[a];
+    std::vector<Tap> longer;
+    for (const Tap& tap : taps) {
+      for (Dim k = 0; k < axis.size; ++k) {
+        const Dim strided = at[a] + axis.pad_before - k * axis.dilation;  // i * stride
+        if (strided < 0 || strided % axis.stride != 0 || strided / axis.stride >= extents[a]) continue;
+        longer.push_back({tap.kernel * axis.size + k, tap.image * extents[a] + strided / axis.stride});
+      }
+    }
+    taps = std::move(longer);
+  }
+  return taps;
+}
+
+using TapFinder = std::vector<Tap> (*)(const Window&, const Shape&, const Dims&);
+
+template <class T, class Accumulator>
+void convolve(Inputs in, const Tensor& out, const Window& window, Dim groups, TapFinder taps_of, Accumulator sum) {
+  if (out.size() == 0) return;
+  const Shape image = spatial_extents(in[0].shape());
+  const Shape positions = spatial_extents(out.shape());
+  const Dim image_size = element_count(image);
+  const Dim kernel_size = element_count(spatial_extents(in[1].shape()));
+  const Dim channels = in[0].shape().back();
+  const Dim group_channels = channels / groups;
+  const Dim outputs = out.shape().back();
+
+  const auto as_column = [](const Tensor& vector) { return vector ? reshaped(vector, {vector.size(), 1}) : vector; };
+  const std::vector<T> x = centered<T>(in[0], in[3]);
+  const std::vector<T> w = centered<T>(reshaped(in[1], {outputs, kernel_size * group_channels}), as_column(in[4]));
+  const std::vector<T> bias = widen<T>(in[2], {outputs});
+  std::vector<T> y(out.size());
+
+  Dim position = 0;
+  for (Dim n = 0; n < out.dim(0); ++n) {
+    Dims at(positions.size());
+    do {
+      const std::vector<Tap> taps = taps_of(window, image, at);
+      for (Dim o = 0; o < outputs; ++o, ++position) {
+        const Dim first_channel = o / (outputs / groups) * group_channels;
+        for (const Tap& tap : taps) {
+          const Dim pixel = (n * image_size + tap.image) * channels + first_channel;
+          const Dim filter = (o * kernel_size + tap.kernel) * group_channels;
+          for (Dim c = 0; c < group_channels; ++c) sum.add_product(x[pixel + c], w[filter + c]);
+        }
+        sum.add(bias[o]);
+        y[position] = sum.finish(position, out.shape());
+      }
+    } while (advance(at, positions));
+  }
+  narrow(y, out);
+}
+
+}  // namespace
+
+Specs MatMul::infer(InputSpecs in) const {
+  const Spec& a = in[0];
+  const Spec& b = in[1];
+  check_kinds(in, type);
+  require(a.rank() >= 2 && b.rank() >= 2 && a.shape.back() == b.dim(b.rank() - 2),
+          "the matrices have shapes {} and {}, expected [..., M, K] and [..., K, N]", a.shape, b.shape);
+  Shape shape = broadcast_shapes(batch_of(a.shape), batch_of(b.shape));
+  shape.push_back(a.dim(a.rank() - 2));
+  shape.push_back(b.shape.back());
+  check_broadcasts("the bias", in[2], shape);
+  check_broadcasts("the first zero point", in[3], a.shape);
+  check_broadcasts("the second zero point", in[4], b.shape);
+  return {{type, shape}};
+}
+
+void MatMul::run(Inputs in, Outputs out) const {
+  if (out[0].size() == 0) return;
+  const Shape& shape = out[0].shape();
+  const Dim rows = shape[shape.size() - 2];
+  const Dim columns = shape.back();
+  const Dim depth = in[0].shape().back();
+  const Dims a_matrix = matrix_indices(in[0].shape(), shape);
+  const Dims b_matrix = matrix_indices(in[1].shape(), shape);
+  with_accumulator(type, accumulation, [&]<class T>(T, auto sum) {
+    const std::vector<T> a = centered<T>(in[0], in[3]);
+    const std::vector<T> b = centered<T>(in[1], in[4]);
+    const std::vector<T> bias = widen<T>(in[2], shape);
+    std::vector<T> y(bias.size());
+    Dim position = 0;
+    for (std::size_t matrix = 0; matrix < a_matrix.size(); ++matrix) {
+      for (Dim m = 0; m < rows; ++m) {
+        for (Dim n = 0; n < columns; ++n, ++position) {
+          for (Dim k = 0; k < depth; ++k) {
+            sum.add_product(a[(a_matrix[matrix] * rows + m) * depth + k],
+                            b[(b_matrix[matrix] * depth + k) * columns + n]);
+          }
+          sum.add(bias[position]);
+          y[position] = sum.finish(position, shape);
+        }
+      }
+    }
+    narrow(y, out[0]);
+  });
+}
+
+Specs Conv::infer(InputSpecs in) const {
+  check_convolution(in, window, groups, type);
+  return {{type, windowed_shape(in[0].shape, window, in[1].dim(0))}};
+}
+
+void Conv::run(Inputs in, Outputs out) const {
+  with_accumulator(type, accumulation,
+                   [&]<class T>(T, auto sum) { convolve<T>(in, out[0], window, groups, taps_inside, sum); });
+}
+
+Specs TransposeConv::infer(InputSpecs in) const {
+  check_convolution(in, window, groups, type);
+  Shape shape = in[0].shape;
+  for (std::size_t a = 0; a < window.size(); ++a) {
+    const WindowAxis& axis = window[a];
+    const Dim full = checked_add(axis.span(), checked_multiply(shape[a + 1] - 1, axis.stride));
+    shape[a + 1] = checked_add(full, checked_multiply(checked_add(axis.pad_before, axis.pad_after), -1));
+    require(shape[a + 1] >= 0, "padding {} and {} removes more than the output's extent of {}", axis.pad_before,
+            axis.pad_after, full);
+    checked_add(shape[a + 1], axis.pad_before);  // The kernel adds these.
+  }
+  shape.back() = in[1].dim(0);
+  return {{type, shape}};
+}
+
+void TransposeConv::run(Inputs in, Outputs out) const {
+  with_accumulator(type, accumulation,
+                   [&]<class T>(T, auto sum) { convolve<T>(in, out[0], window, groups, transposed_taps, sum); });
+}
+
+}  // namespace qref::ops

@@ -1,0 +1,1 @@
+qref_component(runtime Eigen3::Eigen Threads::Threads)

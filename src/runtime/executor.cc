@@ -1,0 +1,221 @@
+#include "runtime/executor.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "tensor/elements.h"
+#include "tensor/error.h"
+
+namespace qref {
+namespace {
+
+std::shared_ptr<const Program> regrouped(std::shared_ptr<const Program> program, const ArithmeticRules& arithmetic) {
+  std::shared_ptr<const Program> other = program->regroup ? program->regroup(*program, arithmetic) : nullptr;
+  return other ? other : program;
+}
+
+std::string kernel_names(const Step& step, bool by_twin) {
+  if (by_twin) return step.twin.name;
+  std::string names;
+  for (const Node& node : step.nodes) names += text("{}{}", names.empty() ? "" : "+", node.op.traits().name);
+  return names;
+}
+
+}  // namespace
+
+/// Serves the lowering of one operation.
+class Executor::OperationRunner : public Runner {
+ public:
+  OperationRunner(Executor& executor, const Operation& operation, const std::string& prefix)
+      : executor_(executor), operation_(operation), prefix_(prefix) {}
+
+  std::vector<Tensor> call(const Program& program, std::vector<Tensor> arguments, Dim iteration) override {
+    // A loop's condition and body share a round. Any other call is one, or nested branches could multiply unchecked.
+    if (iteration < 0 || std::exchange(iteration_, iteration) != iteration) ++executor_.iterations_;
+    if (executor_.iterations_ > executor_.limits_.loop_iterations) {
+      unsupported("the run is past the limit of {} loop iterations: the loop may never end",
+                  executor_.limits_.loop_iterations);
+    }
+    std::string prefix;
+    if (executor_.keep_.all || executor_.keep_.in_subgraphs) {
+      prefix = text("{}operation{}.{}.{}", prefix_, operation_.info.index, program.name,
+                    iteration < 0 ? "" : text("{}.", iteration));
+    }
+    return executor_.call(program, std::move(arguments), prefix);
+  }
+
+  Tensor& variable(const std::string& name) override { return executor_.variables_[name]; }
+
+ private:
+  Executor& executor_;
+  const Operation& operation_;
+  const std::string& prefix_;
+  Dim iteration_ = -1;
+};
+
+Executor::Routine::Routine(std::shared_ptr<const Program> source, const ArithmeticRules& arithmetic)
+    : program(regrouped(std::move(source), arithmetic)),
+      needed_until(program->tensors.size()),
+      is_computed(program->tensors.size()) {
+  for (const SourceTensor& tensor : program->tensors) {
+    tensors.push_back(tensor.value);
+    is_constant.push_back(static_cast<bool>(tensor.value));
+  }
+  for (const TensorId id : program->inputs) is_constant[id] = false;
+  for (std::size_t position = 0; position < program->operations.size(); ++position) {
+    for (const TensorId id : program->operations[position].inputs) {
+      if (id != kOmitted) needed_until[id] = position + 1;
+    }
+    for (const TensorId id : program->operations[position].outputs) {
+      if (id != kOmitted) is_computed[id] = true;
+    }
+  }
+  for (const TensorId id : program->outputs) needed_until[id] = std::numeric_limits<std::size_t>::max();
+}
+
+Executor::Executor(std::shared_ptr<const Program> program, const RunOptions& options, const Limits& limits)
+    : limits_(limits),
+      arithmetic_(options.arithmetic),
+      on_progress_(options.on_progress),
+      machine_(options, limits),
+      main_(std::move(program), arithmetic_) {}
+
+void Executor::bind(TensorId id, Binding binding) {
+  if (binding.is_constant || main_.is_constant[id]) main_.stages.clear();
+  main_.tensors[id] = std::move(binding.value);
+  main_.is_constant[id] = binding.is_constant;
+}
+
+KeepList& Executor::change_keep_list() {
+  main_.stages.clear();
+  subroutines_.clear();
+  return keep_;
+}
+
+std::vector<Tensor> Executor::run() {
+  depth_ = iterations_ = done_ = 0;
+  kept_.clear();
+  times_.clear();
+  if (timed_) last_tick_ = std::chrono::steady_clock::now();
+  const std::map<std::string, Tensor> variables_before = variables_;
+  try {
+    std::vector<Tensor> outputs = run(main_, "");
+    for (auto& [name, value] : variables_) {
+      const auto before = variables_before.find(name);
+      // It may be the caller's own buffer.
+      if (before == variables_before.end() || before->second.data() != value.data()) value = cloned(value);
+    }
+    machine_.pool().trim();
+    return outputs;
+  } catch (...) {
+    variables_ = variables_before;
+    kept_.clear();
+    for (std::size_t id = 0; id < main_.tensors.size(); ++id) {
+      if (main_.is_computed[id]) main_.tensors[id] = {};
+    }
+    throw;
+  }
+}
+
+std::vector<Tensor> Executor::run(Routine& routine, const std::string& prefix) {
+  const Program& program = *routine.program;
+  const bool is_main = &routine == &main_;
+  const auto keeps = [&](const std::string& name) {
+    return keep_.all || (is_main ? keep_.names.contains(name) : keep_.in_subgraphs);
+  };
+  for (std::size_t first = 0; first < program.operations.size();) {
+    auto stage = routine.stages.find(first);
+    if (stage == routine.stages.end() || !stage->second.holds_for(routine.tensors)) {
+      OperationRunner runner(*this, program.operations[first], prefix);
+      Stage made = make_stage({program, routine.tensors, routine.is_constant, routine.needed_until, keeps, arithmetic_,
+                               limits_, machine_.target(), runner},
+                              first);
+      stage = routine.stages.insert_or_assign(first, std::move(made)).first;
+      note_progress(is_main ? &program.operations[first] : nullptr, stage->second.reusable ? "planning" : "evaluated");
+    }
+    run_stage(routine, stage->second, prefix);
+    first = stage->second.end;
+    if (!stage->second.reusable) routine.stages.erase(stage);
+  }
+  std::vector<Tensor> outputs;
+  for (const TensorId id : program.outputs) outputs.push_back(routine.tensors[id]);
+  for (const TensorId id : program.outputs) {
+    if (routine.is_computed[id]) routine.tensors[id] = {};
+  }
+  return outputs;
+}
+
+void Executor::run_stage(Routine& routine, const Stage& stage, const std::string& prefix) {
+  std::vector<Tensor> inputs;
+  inputs.reserve(stage.inputs.size());
+  for (const Stage::Input& input : stage.inputs) {
+    inputs.push_back(routine.tensors[input.id]);
+    if (routine.is_computed[input.id] && routine.needed_until[input.id] <= stage.end) routine.tensors[input.id] = {};
+  }
+  Machine::Observer observer;
+  if (timed_ || on_progress_) {
+    observer = [&](const Step& step, bool by_twin) {
+      note_progress(&routine == &main_ ? step.nodes.front().source : nullptr,
+                    timed_ ? kernel_names(step, by_twin) : "");
+    };
+  }
+  std::vector<Tensor> results = machine_.run(stage.plan, std::move(inputs), observer);
+  for (std::size_t k = 0; k < results.size(); ++k) {
+    const auto& [id, name] = stage.outputs[k];
+    if (!name.empty() && (keep_.all || keep_.names.contains(prefix + name)))
+      kept_.push_back({prefix + name, results[k]});
+    if (id != kOmitted && routine.needed_until[id] > stage.end) routine.tensors[id] = std::move(results[k]);
+  }
+}
+
+std::vector<Tensor> Executor::call(const Program& program, std::vector<Tensor> arguments, const std::string& prefix) {
+  if (++depth_ > limits_.nesting) unsupported("subgraphs nest deeper than the limit of {}", limits_.nesting);
+  require(arguments.size() == program.inputs.size(), "subgraph \"{}\" is given {} values, expected {}", program.name,
+          arguments.size(), program.inputs.size());
+  auto found = subroutines_.find(&program);
+  if (found == subroutines_.end()) {
+    // The main program owns its subprograms, and outlives this.
+    found = subroutines_.emplace(&program, Routine({main_.program, &program}, arithmetic_)).first;
+  }
+  Routine& routine = found->second;
+  for (std::size_t k = 0; k < arguments.size(); ++k) {
+    const TensorInfo& declared = program.tensors[program.inputs[k]].info;
+    const Tensor& given = arguments[k];
+    const bool type_agrees = declared.type == ElementType::undefined || declared.type == given.type();
+    if (given && (!type_agrees || !matches(given.shape(), declared.shape))) {
+      invalid("subgraph \"{}\" is given {} for \"{}\", expected {}", program.name, spec_of(given), declared.name,
+              describe(declared));
+    }
+    if (given && (keep_.all || keep_.names.contains(prefix + declared.name)))
+      kept_.push_back({prefix + declared.name, given});
+    routine.tensors[program.inputs[k]] = std::move(arguments[k]);
+  }
+  std::vector<Tensor> results = run(routine, prefix);
+  --depth_;
+  return results;
+}
+
+// Time inside a subprogram is left to run up against the operation that called it.
+void Executor::note_progress(const Operation* main_operation, std::string_view kernel) {
+  if (main_operation != nullptr) {
+    const Dim position = main_operation - main_.program->operations.data();
+    done_ = std::max(done_, position);
+    if (timed_) {
+      const auto now = std::chrono::steady_clock::now();
+      OperationTime& time = times_[position];
+      time.operation = main_operation->info;
+      time.kernels += text("{}{}", time.kernels.empty() ? "" : "+", kernel);
+      time.seconds += std::chrono::duration<double>(now - last_tick_).count();
+      last_tick_ = std::chrono::steady_clock::now();
+    }
+  }
+  if (on_progress_ && !on_progress_(done_, std::ssize(main_.program->operations))) usage_error("the run was cancelled");
+}
+
+std::vector<OperationTime> Executor::operation_times() const {
+  std::vector<OperationTime> times;
+  for (const auto& [position, time] : times_) times.push_back(time);
+  return times;
+}
+
+}  // namespace qref

@@ -1,0 +1,89 @@
+// Running a program: stage after stage, each kept for as long as it holds.
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "qref/interpreter.h"
+#include "runtime/machine.h"
+#include "runtime/stage.h"
+
+namespace qref {
+
+/// Which tensors and inner values a run keeps.
+struct KeepList {
+  bool all = false;
+  bool in_subgraphs = false;  ///< One of the names is of a tensor in a subgraph.
+  std::set<std::string> names;
+};
+
+/// A value for one of a program's inputs or constants. An absent value omits the input.
+struct Binding {
+  Tensor value;
+  bool is_constant = false;
+};
+
+class Executor {
+ public:
+  Executor(std::shared_ptr<const Program> program, const RunOptions& options, const Limits& limits);
+
+  /// For all later runs. The value has been checked against the tensor's declaration.
+  void bind(TensorId id, Binding binding);
+
+  /// A bound value, a default or a constant. Absent for any other tensor.
+  const Tensor& given(TensorId id) const { return main_.tensors[id]; }
+
+  /// Drops the plans that were made for the list as it was.
+  KeepList& change_keep_list();
+  const KeepList& keep_list() const { return keep_; }
+  void time_operations() { timed_ = true; }
+
+  std::vector<Tensor> run();
+
+  /// What the last run kept of what it computed, and how long its operations took.
+  std::vector<NamedTensor> take_kept() { return std::move(kept_); }
+  std::vector<OperationTime> operation_times() const;
+
+ private:
+  /// What is remembered of one program from call to call. The vectors are indexed by TensorId.
+  struct Routine {
+    Routine(std::shared_ptr<const Program> source, const ArithmeticRules& arithmetic);
+
+    std::shared_ptr<const Program> program;
+    std::vector<Tensor> tensors;
+    std::vector<bool> is_constant;
+    std::vector<std::size_t> needed_until;
+    std::vector<bool> is_computed;
+    std::map<std::size_t, Stage> stages;  ///< By their first operation.
+  };
+  class OperationRunner;
+
+  std::vector<Tensor> run(Routine& routine, const std::string& prefix);
+  void run_stage(Routine& routine, const Stage& stage, const std::string& prefix);
+  std::vector<Tensor> call(const Program& program, std::vector<Tensor> arguments, const std::string& prefix);
+  void note_progress(const Operation* main_operation, std::string_view kernel);
+
+  Limits limits_;
+  ArithmeticRules arithmetic_;
+  std::function<bool(std::int64_t, std::int64_t)> on_progress_;
+  Machine machine_;
+  Routine main_;
+  std::map<const Program*, Routine> subroutines_;
+  std::map<std::string, Tensor> variables_;
+  KeepList keep_;
+  bool timed_ = false;
+
+  // Of the run that is under way, or the last.
+  Dim depth_ = 0;
+  Dim iterations_ = 0;
+  Dim done_ = 0;
+  std::vector<NamedTensor> kept_;
+  std::map<Dim, OperationTime> times_;
+  std::chrono::steady_clock::time_point last_tick_;
+};
+
+}  // namespace qref

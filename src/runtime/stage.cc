@@ -1,0 +1,131 @@
+#include "runtime/stage.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "tensor/elements.h"
+#include "tensor/error.h"
+
+namespace qref {
+namespace {
+
+class StageMaker {
+ public:
+  explicit StageMaker(const StageContext& context) : context_(context), builder_(context.limits) {}
+
+  // False if the operation has to wait for those before it to run. So does one that fails, so that verdicts come in the
+  // program's order.
+  bool add(const Operation& operation) {
+    const bool is_first = outcomes_.empty();
+    const std::size_t input_count = stage_.inputs.size();
+    builder_.begin(&operation);
+    try {
+      Values inputs;
+      within(operation.info, [&] {
+        for (const TensorId id : operation.inputs) inputs.push_back(value_of(id));
+      });
+      Runner* runner = is_first ? &context_.runner : nullptr;
+      const Arithmetic arithmetic = context_.arithmetic.at(operation.info);
+      outcomes_.push_back(Lowering(builder_, context_.program, operation, inputs, arithmetic, runner).run());
+    } catch (const NotKnownYet&) {
+      return abandon(input_count);
+    } catch (Error& error) {
+      if (!is_first) return abandon(input_count);
+      mention_defaults(error.status);
+      throw;
+    }
+    for (std::size_t k = 0; k < operation.outputs.size(); ++k)
+      values_[operation.outputs[k]] = outcomes_.back().outputs[k];
+    stage_.reusable = !outcomes_.back().used_runner;
+    return true;
+  }
+
+  bool can_grow() const { return stage_.reusable; }
+
+  Stage finish(std::size_t first) && {
+    stage_.end = first + outcomes_.size();
+    std::vector<ValueId> outputs;
+    const auto offer = [&](TensorId id, const std::string& name, Value value) {
+      const bool kept = context_.keeps(name);
+      if (!kept && (id == kOmitted || context_.needed_until[id] <= stage_.end)) return;
+      stage_.outputs.push_back({id, kept ? name : ""});
+      outputs.push_back(value.id());
+    };
+    for (std::size_t k = 0; k < outcomes_.size(); ++k) {
+      for (const auto& [name, value] : outcomes_[k].inner) offer(kOmitted, name, value);
+      const std::vector<TensorId>& ids = context_.program.operations[first + k].outputs;
+      for (std::size_t n = 0; n < ids.size(); ++n) {
+        if (ids[n] != kOmitted) offer(ids[n], context_.program.tensors[ids[n]].info.name, outcomes_[k].outputs[n]);
+      }
+    }
+    std::vector<Tensor> read = builder_.inputs_read();
+    for (std::size_t k = 0; k < read.size(); ++k) stage_.inputs[k].elements = std::move(read[k]);
+    stage_.plan = make_plan(std::move(builder_).finish(outputs), context_.target, context_.limits);
+    return std::move(stage_);
+  }
+
+ private:
+  Value value_of(TensorId id) {
+    if (id == kOmitted) return {};
+    const auto [entry, is_new] = values_.try_emplace(id);
+    if (!is_new) return entry->second;
+    const Tensor& tensor = context_.tensors[id];
+    if (!tensor) {
+      stage_.omitted.push_back(id);
+    } else if (context_.is_constant[id]) {
+      entry->second = builder_.constant(tensor);
+    } else {
+      entry->second = builder_.input(spec_of(tensor), tensor);
+      stage_.inputs.push_back({id, spec_of(tensor)});
+    }
+    return entry->second;
+  }
+
+  bool abandon(std::size_t input_count) {
+    builder_.abandon();
+    stage_.inputs.resize(input_count);
+    return false;
+  }
+
+  // A default is often seeded noise, which makes a poor shape or axis.
+  void mention_defaults(Status& status) const {
+    const std::vector<Tensor> read = builder_.inputs_read();
+    for (std::size_t k = 0; k < read.size(); ++k) {
+      const TensorId id = stage_.inputs[k].id;
+      const SourceTensor& source = context_.program.tensors[id];
+      if (read[k] && source.value && source.value.data() == context_.tensors[id].data()) {
+        status.reason += text(" ({} was not given, so it holds the model's seeded values)", source.info.name);
+      }
+    }
+  }
+
+  const StageContext& context_;
+  Builder builder_;
+  std::unordered_map<TensorId, Value> values_;
+  std::vector<Lowering::Outcome> outcomes_;
+  Stage stage_;
+};
+
+}  // namespace
+
+bool Stage::holds_for(const std::vector<Tensor>& tensors) const {
+  const auto unchanged = [&](const Input& input) {
+    const Tensor& now = tensors[input.id];
+    return now.type() == input.spec.type && now.shape() == input.spec.shape &&
+           (!input.elements || identical(now, input.elements));
+  };
+  return reusable && std::ranges::all_of(inputs, unchanged) &&
+         std::ranges::none_of(omitted, [&](TensorId id) { return static_cast<bool>(tensors[id]); });
+}
+
+Stage make_stage(const StageContext& context, std::size_t first) {
+  const std::vector<Operation>& operations = context.program.operations;
+  StageMaker maker(context);
+  if (!maker.add(operations[first]))
+    unsupported("internal error: operation {} cannot be lowered", operations[first].info.index);
+  for (std::size_t next = first + 1; next < operations.size() && maker.can_grow() && maker.add(operations[next]);)
+    ++next;
+  return std::move(maker).finish(first);
+}
+
+}  // namespace qref

@@ -1,0 +1,52 @@
+// A stage is a run of consecutive operations, lowered and planned for the tensors that reached it.
+// Most programs are one stage. A new one starts wherever a lowering needs elements that the last has to compute.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "graph/lowering.h"
+#include "runtime/plan.h"
+
+namespace qref {
+
+struct Stage {
+  struct Input {
+    TensorId id;
+    Spec spec;
+    Tensor elements;  ///< Present if a lowering read them.
+  };
+  struct Output {
+    TensorId id;       ///< kOmitted for an inner value.
+    std::string name;  ///< Empty unless it is kept.
+  };
+
+  std::size_t end = 0;            ///< One past its last operation.
+  std::vector<Input> inputs;      ///< In the order of the plan's.
+  std::vector<TensorId> omitted;  ///< Inputs that were absent.
+  std::vector<Output> outputs;    ///< In the order of the plan's.
+  Plan plan;
+  bool reusable = true;  ///< False if its lowering did the work, as control flow does.
+
+  /// Whether lowering anew, on these tensors of the program, would give this stage again.
+  bool holds_for(const std::vector<Tensor>& tensors) const;
+};
+
+/// What lowering a stage needs to know of the run. The vectors are indexed by TensorId.
+struct StageContext {
+  const Program& program;
+  const std::vector<Tensor>& tensors;
+  const std::vector<bool>& is_constant;
+  const std::vector<std::size_t>& needed_until;  ///< One past the last operation that reads it; more for an output.
+  std::function<bool(const std::string& name)> keeps;
+  const ArithmeticRules& arithmetic;
+  const Limits& limits;
+  const tuned::Target* target;
+  Runner& runner;
+};
+
+/// Lowers operations from `first` on, for as long as they can be: at least that one.
+Stage make_stage(const StageContext& context, std::size_t first);
+
+}  // namespace qref

@@ -1,0 +1,38 @@
+#include "tensor/boundary.h"
+
+#include <new>
+#include <stdexcept>
+
+#include "tensor/error.h"
+
+namespace qref {
+
+DefaultFloatEnvironment::DefaultFloatEnvironment() noexcept {
+  std::fegetenv(&callers_);
+  std::fesetenv(FE_DFL_ENV);
+}
+
+DefaultFloatEnvironment::~DefaultFloatEnvironment() { std::fesetenv(&callers_); }
+
+Status current_failure(const std::string& file) noexcept {
+  // Short enough for std::string to hold without allocating.
+  const auto out_of_memory = [] { return Status{.verdict = Verdict::unsupported, .reason = "out of memory"}; };
+  try {
+    try {
+      throw;
+    } catch (Error& error) {
+      if (error.status.file.empty() && error.status.verdict != Verdict::usage) error.status.file = file;
+      return std::move(error.status);
+    } catch (const std::bad_alloc&) {
+      return out_of_memory();
+    } catch (const std::length_error&) {
+      return out_of_memory();
+    } catch (const std::exception& error) {
+      return {.verdict = Verdict::unsupported, .reason = text("internal error: {}", error.what()), .file = file};
+    }
+  } catch (...) {
+    return out_of_memory();
+  }
+}
+
+}  // namespace qref

@@ -1,0 +1,21 @@
+// How far each element of one tensor is from another's.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "qref/compare.h"
+
+namespace qref {
+
+struct Difference {
+  std::int64_t steps = 0;  ///< actual - expected in steps or ULP, saturated.
+  double error = 0;        ///< actual - expected. NaN if one of them is.
+  bool identical = true;
+  bool passes = true;
+};
+
+/// One for each element. The tensors have one type and shape.
+std::vector<Difference> differences(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance);
+
+}  // namespace qref
