@@ -35,6 +35,9 @@ struct OperatorRow {
   void (*lower)(Lowering&, const Node&) = nullptr;
 };
 
+/// A hint about memory that the first opsets had. It changes no result.
+inline constexpr std::string_view kConsumedInputs = "consumed_inputs@1-5:ints";
+
 using OperatorRows = std::span<const OperatorRow>;
 
 // One for each file of lowerings.
@@ -42,6 +45,17 @@ OperatorRows generator_operators();
 OperatorRows recurrent_operators();
 OperatorRows detection_operators();
 OperatorRows movement_operators();
+OperatorRows shape_operators();
+OperatorRows indexing_operators();
+OperatorRows cast_operators();
+OperatorRows elementwise_operators();
+OperatorRows product_operators();
+OperatorRows einsum_operators();
+OperatorRows pool_operators();
+OperatorRows reduction_operators();
+OperatorRows normalization_operators();
+OperatorRows resize_operators();
+OperatorRows control_flow_operators();
 OperatorRows activation_operators();
 OperatorRows quantize_operators();
 
