@@ -1,0 +1,101 @@
+// Finding and explaining a device's first wrong bit.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "qref/compare.h"
+#include "qref/interpreter.h"
+#include "qref/model.h"
+
+namespace qref {
+
+struct DiffOptions {
+  /// For the reference. Its arithmetic is the base that explanations add to.
+  RunOptions run;
+
+  /// If empty, integers must be equal, and a float must lie within r * (|expected| + the tensor's largest finite
+  /// |expected|), where r is 1e-5 or four epsilons of its type, whichever is more.
+  std::optional<Tolerance> tolerance;
+
+  /// Seeds the inputs that have neither a value nor a default, as Interpreter::set_random_inputs() does.
+  std::optional<std::uint64_t> random;
+
+  /// Whether to search for arithmetic that reproduces the device.
+  bool explain = true;
+};
+
+/// One tensor that the device gave, judged.
+struct TensorDiff {
+  std::string name;
+  Tensor device;
+
+  /// What the model gives here when each operation reads the device's own tensors, as far as those were given.
+  /// Absent if that is undefined; own.problem then says why.
+  Tensor expected;
+
+  Comparison own;        ///< device against expected: the error that arose since the device's last tensors.
+  Comparison inherited;  ///< expected against the reference run: the error that came in with those tensors.
+  Comparison total;      ///< device against the reference run.
+
+  /// Row-major positions of the elements that fail `own`.
+  std::vector<std::int64_t> wrong;
+};
+
+struct OperationDiff {
+  OperationInfo operation;
+  std::vector<TensorDiff> tensors;  ///< Its inner values and outputs that the device gave. Empty if it gave none.
+};
+
+/// The first place where the device goes wrong by itself.
+struct Finding {
+  /// At fault. If `suspects` has several, this is the one that gives `tensor`.
+  OperationInfo operation;
+  std::string tensor;  ///< The device's first wrong one.
+  Comparison comparison;
+
+  /// The operations that the fault may be in: several if the device gave no tensors between them, and no explanation
+  /// singles one out.
+  std::vector<OperationInfo> suspects;
+
+  /// How the first wrong element should have been computed, one step on each line.
+  std::vector<std::string> working;
+
+  /// Values for RunOptions::arithmetic, each of which alone reproduces every tensor that the device gave.
+  std::vector<std::string> explained_by;
+
+  /// If there is none: those that reproduce `tensor`, but not all the later ones.
+  std::vector<std::string> partly_explained_by;
+
+  /// What else the error looks like: a constant offset, swapped signedness or a transposed layout.
+  std::vector<std::string> patterns;
+
+  /// The reference's values for `operation`'s inputs and outputs, given the device's tensors. Omitted ones are absent.
+  std::vector<NamedTensor> inputs;
+  std::vector<NamedTensor> outputs;
+};
+
+struct QREF_API DiffReport {
+  std::string model;                      ///< Its file's name.
+  std::vector<OperationDiff> operations;  ///< All of the main graph's, in the order in which they run.
+  std::int64_t compared = 0;              ///< How many tensors. Never 0: that is an error.
+  std::optional<Finding> first;           ///< Empty for a sound device.
+  std::vector<std::string> unmatched;     ///< Files or names that are no tensor of the model.
+  std::vector<std::string> notes;
+
+  /// The findings in a few lines, with no final newline.
+  std::string summary() const;
+};
+
+/// `device` holds whichever tensors the device gave, by name; each may be flat. Model inputs may be among them.
+QREF_API Result<DiffReport> diff(const Model& model, const std::vector<NamedTensor>& inputs,
+                                 const std::vector<NamedTensor>& device, const DiffOptions& options = {}) noexcept;
+
+/// The same for a folder of dump files (see qref/dump.h). `map_file` may be empty.
+QREF_API Result<DiffReport> diff_folder(const Model& model, const std::vector<NamedTensor>& inputs,
+                                        const std::string& folder, const std::string& map_file = {},
+                                        const DiffOptions& options = {}) noexcept;
+
+}  // namespace qref
