@@ -52,6 +52,22 @@ void Pool::run(Inputs in, Outputs out) const {
   });
 }
 
+Specs StepwiseSum::infer(InputSpecs in) const {
+  require(in[0].type == ElementType::float32, "a stepwise sum is of {}, expected float32", in[0].type);
+  return {{in[0].type, pooled_shape(in[0], window)}};
+}
+
+void StepwiseSum::run(Inputs in, Outputs out) const {
+  const Dim channels = in[0].shape().back();
+  std::vector<double> y(out[0].size());
+  for_each_window(in[0], out[0], window, [&](Dim position, const std::vector<Tap>& taps, Dim first) {
+    float sum = 0;
+    for (const Tap& tap : taps) sum += in[0].data<float>()[first + tap.image * channels];
+    y[position] = sum;
+  });
+  narrow(y, out[0]);
+}
+
 Specs ArgMaxPool::infer(InputSpecs in) const { return {{ElementType::int64, pooled_shape(in[0], window)}}; }
 
 void ArgMaxPool::run(Inputs in, Outputs out) const {

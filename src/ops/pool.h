@@ -19,6 +19,16 @@ struct Pool {
   void run(Inputs in, Outputs out) const;
 };
 
+/// (x [N, spatial..., C]), float32: as Pool's sum, but rounded to float32 after every addition, for recipes that say
+/// so.
+struct StepwiseSum {
+  static constexpr Traits kTraits{.name = "StepwiseSum", .may_fail = false};
+  Window window;
+
+  Specs infer(InputSpecs in) const;
+  void run(Inputs in, Outputs out) const;
+};
+
 /// (x [N, spatial..., C]) -> int64: the row-major position, among the spatial axes, of each window's first maximum.
 /// A NaN beats every number, and a window with nothing inside the image gives -1.
 struct ArgMaxPool {

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "graph/expressions.h"
-#include "ops/quantize.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
 
@@ -30,10 +29,9 @@ Value in_fixed_point(Lowering& op, const Requantization& how, const std::vector<
 Value in_float32(Lowering& op, const Requantization& how, const std::vector<double>& reals, Value x,
                  std::string_view prefix) {
   const Value multiplier = op.constant(tensor_of_floats(float32, how.ratio_shape, reals));
-  op.expose(text("{}multiplier", prefix), multiplier);
   if (how.input_zero != 0) x = cast(x, bit_width(x.type()) < 32 ? int32 : int64) - static_cast<double>(how.input_zero);
   const Value zero = op.constant(tensor_of_integers(how.type, {}, {how.output_zero}));
-  return emit(ops::Quantize{.type = how.type, .multiply = true}, {x, multiplier, zero});
+  return rescale(op, ops::Quantize{.type = how.type}, x, multiplier, zero, prefix);
 }
 
 }  // namespace
@@ -45,6 +43,12 @@ Value rescale(Lowering& op, const ops::Rescale& attributes, Value x, Value multi
   op.expose(text("{}multiplier", prefix), multiplier);
   op.expose(text("{}shift", prefix), shift);
   return emit(attributes, {x, multiplier, shift});
+}
+
+Value rescale(Lowering& op, ops::Quantize attributes, Value x, Value multiplier, Value zero, std::string_view prefix) {
+  op.expose(text("{}multiplier", prefix), multiplier);
+  attributes.multiply = true;
+  return emit(attributes, {x, multiplier, zero});
 }
 
 Value requantize(Lowering& op, const Requantization& how, Value x, std::string_view prefix) {

@@ -7,6 +7,7 @@
 
 #include "graph/lowering.h"
 #include "ops/accumulator.h"
+#include "ops/quantize.h"
 #include "ops/rescale.h"
 #include "quant/multiplier.h"
 
@@ -17,6 +18,10 @@ ops::Accumulation accumulation(const Lowering& op, ops::Accumulation formats_own
 
 /// A Rescale whose multiplier and shift the model gives. Exposes "<prefix>multiplier" and "<prefix>shift".
 Value rescale(Lowering& op, const ops::Rescale& attributes, Value x, Value multiplier, Value shift,
+              std::string_view prefix = "");
+
+/// A Quantize that multiplies x by a float32 which may be a run-time value. Exposes "<prefix>multiplier".
+Value rescale(Lowering& op, ops::Quantize attributes, Value x, Value multiplier, Value zero,
               std::string_view prefix = "");
 
 struct Requantization {

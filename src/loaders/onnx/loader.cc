@@ -4,6 +4,7 @@
 #include <set>
 
 #include "loaders/onnx/checked_lowering.h"
+#include "loaders/onnx/integer_qdq.h"
 #include "loaders/onnx/scope.h"
 #include "tensor/error.h"
 
@@ -50,7 +51,7 @@ class Loader {
   Loader(const SourceModel& model, const Limits& limits) : model_(model), limits_(limits) {}
 
   std::shared_ptr<const Program> load() && {
-    auto program = std::make_shared<Program>();
+    auto program = std::make_shared<Program>(Program{.regroup = group_qdq});
     Scope scope(*program, model_.graph, nullptr);
     add_nodes(model_.graph.nodes, scope, {model_.imports});
     check_dataflow(*program, OperationOrder::as_listed);
@@ -127,7 +128,7 @@ class Loader {
     for (const auto* tensors : {&graph.inputs, &graph.initializers, &graph.outputs}) {
       for (const SourceTensor& tensor : *tensors) charge(2 + tensor.info.extent_names.size(), tensor.info.name.size());
     }
-    auto program = std::make_shared<Program>();
+    auto program = std::make_shared<Program>(Program{.regroup = group_qdq});
     program->name = graph.name.empty() ? attribute : graph.name;
     Scope scope(*program, graph, &outer);
     add_nodes(graph.nodes, scope, context);

@@ -31,11 +31,16 @@ constexpr OperatorRow kNoLowering{};
 
 auto families() {
   return std::array{
-      generator_operators(),     recurrent_operators(), detection_operators(),    movement_operators(),
-      shape_operators(),         indexing_operators(),  cast_operators(),         elementwise_operators(),
-      product_operators(),       einsum_operators(),    pool_operators(),         reduction_operators(),
-      normalization_operators(), resize_operators(),    control_flow_operators(), activation_operators(),
-      quantize_operators(),
+      generator_operators(),     recurrent_operators(),
+      detection_operators(),     movement_operators(),
+      shape_operators(),         indexing_operators(),
+      cast_operators(),          elementwise_operators(),
+      product_operators(),       einsum_operators(),
+      pool_operators(),          reduction_operators(),
+      normalization_operators(), resize_operators(),
+      control_flow_operators(),  activation_operators(),
+      quantize_operators(),      qlinear_elementwise_operators(),
+      qlinear_pool_operators(),  qlinear_product_operators(),
   };
 }
 

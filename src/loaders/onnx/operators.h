@@ -58,6 +58,9 @@ OperatorRows resize_operators();
 OperatorRows control_flow_operators();
 OperatorRows activation_operators();
 OperatorRows quantize_operators();
+OperatorRows qlinear_elementwise_operators();
+OperatorRows qlinear_pool_operators();
+OperatorRows qlinear_product_operators();
 
 /// The row for a node's type. An operator that the default domain lacks in this opset is invalid; any other that has no
 /// row is taken as legal, and gets one without a lowering.
