@@ -42,14 +42,22 @@ Value quantized_product(const Op& op) {
   return scale_to_output(op, product, {{op.scale("a"), op.scale("b"), op.scale("y")}}, Derivation::float32_product);
 }
 
+// It rounds down. Android's test suite requires a division by zero to run, and its CPU code gives 0.
+Value integer_quotient(Value a, Value b) {
+  const Value by_zero = compare(Compare::equal, b, scalar_like(b, 0));
+  const Value quotient = binary(Binary::floor_divide, a, select(by_zero, scalar_like(b, 1), b));
+  return select(by_zero, scalar_like(a, 0), quotient);
+}
+
 template <Binary::Function function>
 void lower_arithmetic(Op& op) {
   if (op.element_type("y") == ElementType::int32) {
     if (const Dim code = op.integer("activation"); code != 0) {
       invalid("{} is {}, expected 0: int32 tensors take no activation", op.describe("activation"), code);
     }
-    op.set_output("y",
-                  binary(function == Binary::divide ? Binary::floor_divide : function, op.input("a"), op.input("b")));
+    const Value a = op.input("a");
+    const Value b = op.input("b");
+    op.set_output("y", function == Binary::divide ? integer_quotient(a, b) : binary(function, a, b));
   } else if (!op.is_quantized("y")) {
     op.set_output("y", activate(op, binary(function, op.input("a"), op.input("b"))));
   } else if (function == Binary::multiply) {

@@ -66,6 +66,13 @@ Resizing resizing(const Op& op, Value x, Dim axis) {
                                   : static_cast<double>(op.integer(size));
   if (!(extent >= 1 && extent <= INT32_MAX))
     invalid("{} gives an extent of {}, expected a positive int32", op.describe(size), extent);
+  // Lists of this length are built before the result is, so a wrong one is refused now.
+  const Key y = Key::output(0);
+  const std::vector<std::uint32_t>& declared = op.operand(y).dimensions;
+  if (const Dim wanted = declared.size() == 4 ? declared[op.flag("nchw") ? axis + 1 : axis] : 0;
+      wanted != 0 && wanted != static_cast<Dim>(extent)) {
+    invalid("{} gives an extent of {}, but {} declares {}", op.describe(size), extent, op.describe(y), wanted);
+  }
   const Resizing result{x.dim(axis), static_cast<Dim>(extent), op.flag("align_corners"), op.flag("half_pixel_centers")};
   require(!result.align_corners || !result.half_pixel, "align_corners and half_pixel_centers may not both be true");
   check_limits({ElementType::int64, {4, result.to}}, op.lowering().limits());  // The lists of indices and weights.

@@ -140,7 +140,6 @@ class Translator {
 }  // namespace
 
 LoadedModel translate(const Model& model, const LoadOptions& options) {
-  if (options.graph != 0) usage_error("there is no graph {}: an NNAPI model has only graph 0", options.graph);
   return {.program = Translator(model, options.limits).run(), .format = "NNAPI"};
 }
 
