@@ -25,6 +25,26 @@ constexpr void as_android_cpu(Arithmetic& a) {
 
 using A = Arithmetic;
 constexpr auto kSettings = std::to_array<Setting>({
+    {"rounding=single", set<&A::scaling, A::single_rounding>},
+    {"rounding=double", set<&A::scaling, A::double_rounding>},
+    {"rounding=float32", set<&A::scaling, A::float32>},
+    {"rounding=binary64", set<&A::scaling, A::binary64>},
+    {"rounding=down", set<&A::rounding, Rounding::down>},
+    {"rounding=toward-zero", set<&A::rounding, Rounding::toward_zero>},
+    {"ties=up", set<&A::rounding, Rounding::half_up>},
+    {"ties=down", set<&A::rounding, Rounding::half_down>},
+    {"ties=away", set<&A::rounding, Rounding::half_away>},
+    {"ties=toward-zero", set<&A::rounding, Rounding::half_toward_zero>},
+    {"ties=even", set<&A::rounding, Rounding::half_even>},
+    {"multiplier=float32", set<&A::derivation, Derivation::float32>},
+    {"multiplier=binary64", set<&A::derivation, Derivation::binary64>},
+    {"multiplier=16-bit", set<&A::multiplier_cut, Rounding::half_up>},
+    {"multiplier=16-bit-truncated", set<&A::multiplier_cut, Rounding::down>},
+    {"zero-point=before", set<&A::zero_before_round, true>},
+    {"zero-point=after", set<&A::zero_before_round, false>},
+    {"accumulator=wrap", set<&A::accumulation, ops::Accumulation::wraps>},
+    {"accumulator=saturate", set<&A::accumulation, ops::Accumulation::saturates>},
+    {"accumulator=int16-pairs", set<&A::accumulation, ops::Accumulation::saturates_pairs>},
     {"android-cpu", as_android_cpu},
     {"gate-scale-misread=on", set<&A::gate_scale_misread, true>},
     {"gate-scale-misread=off", set<&A::gate_scale_misread, false>},
@@ -63,6 +83,13 @@ const Setting& find_setting(std::string_view spelling) {
 }
 
 }  // namespace
+
+std::vector<std::string> arithmetic_settings() {
+  std::vector<std::string> spellings;
+  spellings.reserve(kSettings.size());
+  for (const Setting& setting : kSettings) spellings.emplace_back(setting.spelling);
+  return spellings;
+}
 
 ArithmeticRules::ArithmeticRules(std::string_view list) {
   while (!list.empty()) {

@@ -1,16 +1,33 @@
 // The switches of --arithmetic: departures from a format's own arithmetic.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "ops/accumulator.h"
+#include "qref/rounding.h"
 #include "qref/status.h"
+#include "quant/multiplier.h"
 
 namespace qref {
 
 /// The switches in force for one operation. As constructed, none departs from the format.
 struct Arithmetic {
+  /// What scales an integer: a fixed-point multiplier with one rounding or two, or a float one.
+  enum Scaling { single_rounding, double_rounding, float32, binary64 };
+  std::optional<Scaling> scaling;
+
+  /// Of the last rounding, where the result becomes a whole number of steps.
+  std::optional<Rounding> rounding;
+  std::optional<bool> zero_before_round;
+
+  std::optional<Derivation> derivation;
+  std::optional<Rounding> multiplier_cut;  ///< How the multiplier is cut to 16 bits, if it is.
+
+  std::optional<ops::Accumulation> accumulation;
+
   // Where Android's CPU implementation of QUANTIZED_LSTM departs from its documentation.
   bool gate_scale_misread = false;
   bool bias_ignored = false;
@@ -41,5 +58,8 @@ class ArithmeticRules {
   };
   std::vector<Rule> rules_;
 };
+
+/// Every preset and SWITCH=VALUE that a list may hold.
+std::vector<std::string> arithmetic_settings();
 
 }  // namespace qref

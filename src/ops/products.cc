@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/movement.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
 
@@ -23,16 +24,6 @@ void check_kinds(InputSpecs in, ElementType type) {
     require(!operand || is_float(operand.type) == is_float(type), "an operand has type {}, which cannot sum to {}",
             operand.type, type);
   }
-}
-
-// x less its zero point.
-template <class T>
-std::vector<T> centered(const Tensor& x, const Tensor& zero) {
-  std::vector<T> values = widen<T>(x);
-  if (!zero) return values;
-  const std::vector<T> zeros = widen<T>(zero, x.shape());
-  for (std::size_t i = 0; i < values.size(); ++i) values[i] -= zeros[i];
-  return values;
 }
 
 Shape batch_of(const Shape& matrices) { return {matrices.begin(), matrices.end() - 2}; }
@@ -98,9 +89,10 @@ void convolve(Inputs in, const Tensor& out, const Window& window, Dim groups, Ta
   const Dim group_channels = channels / groups;
   const Dim outputs = out.shape().back();
 
-  const auto as_column = [](const Tensor& vector) { return vector ? reshaped(vector, {vector.size(), 1}) : vector; };
-  const std::vector<T> x = centered<T>(in[0], in[3]);
-  const std::vector<T> w = centered<T>(reshaped(in[1], {outputs, kernel_size * group_channels}), as_column(in[4]));
+  const std::vector<T> x = widen<T>(in[0]);
+  const std::vector<T> w = widen<T>(in[1]);
+  const T x_zero = widen<T>(in[3], {})[0];
+  const std::vector<T> w_zero = widen<T>(in[4], {outputs});
   const std::vector<T> bias = widen<T>(in[2], {outputs});
   std::vector<T> y(out.size());
 
@@ -114,7 +106,7 @@ void convolve(Inputs in, const Tensor& out, const Window& window, Dim groups, Ta
         for (const Tap& tap : taps) {
           const Dim pixel = (n * image_size + tap.image) * channels + first_channel;
           const Dim filter = (o * kernel_size + tap.kernel) * group_channels;
-          for (Dim c = 0; c < group_channels; ++c) sum.add_product(x[pixel + c], w[filter + c]);
+          for (Dim c = 0; c < group_channels; ++c) sum.add_product(x[pixel + c], x_zero, w[filter + c], w_zero[o]);
         }
         sum.add(bias[o]);
         y[position] = sum.finish(position, out.shape());
@@ -122,6 +114,24 @@ void convolve(Inputs in, const Tensor& out, const Window& window, Dim groups, Ta
     } while (advance(at, positions));
   }
   narrow(y, out);
+}
+
+bool has_padding(const Window& window) {
+  return std::ranges::any_of(window,
+                             [](const WindowAxis& axis) { return axis.pad_before != 0 || axis.pad_after != 0; });
+}
+
+// The same convolution with its padding written out, as the input's zero point.
+void run_padded(Conv conv, Inputs in, Outputs out) {
+  Pad pad{Dims(in[0].rank()), Dims(in[0].rank())};
+  for (std::size_t axis = 0; axis < conv.window.size(); ++axis) {
+    pad.before[axis + 1] = std::exchange(conv.window[axis].pad_before, 0);
+    pad.after[axis + 1] = std::exchange(conv.window[axis].pad_after, 0);
+  }
+  std::vector<Tensor> operands(in.begin(), in.end());
+  const Tensor fill = tensor_of_integers(in[0].type(), {}, widen<std::int64_t>(in[3], {}));
+  operands[0] = Operator(pad).evaluate(std::vector{in[0], fill})[0];
+  conv.run(operands, out);
 }
 
 }  // namespace
@@ -150,8 +160,10 @@ void MatMul::run(Inputs in, Outputs out) const {
   const Dims a_matrix = matrix_indices(in[0].shape(), shape);
   const Dims b_matrix = matrix_indices(in[1].shape(), shape);
   with_accumulator(type, accumulation, [&]<class T>(T, auto sum) {
-    const std::vector<T> a = centered<T>(in[0], in[3]);
-    const std::vector<T> b = centered<T>(in[1], in[4]);
+    const std::vector<T> a = widen<T>(in[0]);
+    const std::vector<T> b = widen<T>(in[1]);
+    const std::vector<T> a_zero = widen<T>(in[3], in[0].shape());
+    const std::vector<T> b_zero = widen<T>(in[4], in[1].shape());
     const std::vector<T> bias = widen<T>(in[2], shape);
     std::vector<T> y(bias.size());
     Dim position = 0;
@@ -159,8 +171,9 @@ void MatMul::run(Inputs in, Outputs out) const {
       for (Dim m = 0; m < rows; ++m) {
         for (Dim n = 0; n < columns; ++n, ++position) {
           for (Dim k = 0; k < depth; ++k) {
-            sum.add_product(a[(a_matrix[matrix] * rows + m) * depth + k],
-                            b[(b_matrix[matrix] * depth + k) * columns + n]);
+            const Dim i = (a_matrix[matrix] * rows + m) * depth + k;
+            const Dim j = (b_matrix[matrix] * depth + k) * columns + n;
+            sum.add_product(a[i], a_zero[i], b[j], b_zero[j]);
           }
           sum.add(bias[position]);
           y[position] = sum.finish(position, shape);
@@ -177,6 +190,7 @@ Specs Conv::infer(InputSpecs in) const {
 }
 
 void Conv::run(Inputs in, Outputs out) const {
+  if (accumulation == Accumulation::saturates_pairs && has_padding(window)) return run_padded(*this, in, out);
   with_accumulator(type, accumulation,
                    [&]<class T>(T, auto sum) { convolve<T>(in, out[0], window, groups, taps_inside, sum); });
 }

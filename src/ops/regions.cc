@@ -154,8 +154,8 @@ void align(const RoiAlign& op, Inputs in, const Tensor& out) {
     const SampleGrid<Real> grid(op, corners_of<Real>(in[1], r));
     if (out.type() == int32) {
       grid.for_each_term(i, j, images, [&](Dim y, Dim x, Real weight) {
-        integer_sum.add_product(std::llround(weight / RoiAlign::kWeightScale),
-                                static_cast<std::int64_t>(images.at(r, y, x, c)) - op.input_zero);
+        integer_sum.add_product(std::llround(weight / RoiAlign::kWeightScale), 0,
+                                static_cast<std::int64_t>(images.at(r, y, x, c)), op.input_zero);
       });
       return static_cast<double>(integer_sum.finish(position++, out.shape()));
     }

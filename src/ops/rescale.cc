@@ -22,6 +22,26 @@ std::int64_t value_bits(Rescale::Domain domain, std::int64_t shift) {
   return 48;
 }
 
+// product / 2^shift, rounded.
+std::int64_t rounded(std::int64_t product, int shift, const Rescale& how) {
+  Rounding rounding = how.rounding;
+  if (rounding == Rounding::twice && shift > 31) {
+    product = shift_right(product, 31, Rounding::half_up);
+    shift -= 31;
+    rounding = how.second_rounding;
+  }
+  if (!how.zero_before_round || shift == 0) return shift_right(product, shift, rounding);
+
+  // output_zero * 2^shift may not fit. But a rounding sees only the sum's sign and parity, the fraction's first bit,
+  // and whether any other is set; so a small stand-in with two bits of fraction goes up exactly when the sum would.
+  const std::int64_t below = product >> shift;
+  const std::int64_t sum = below + how.output_zero;
+  const std::int64_t stand_in = (sum < 0 ? -2 : 0) + (sum & 1);
+  const std::int64_t half = std::int64_t{1} << (shift - 1);
+  const std::int64_t fraction = ((product & half) != 0 ? 2 : 0) + ((product & (half - 1)) != 0 ? 1 : 0);
+  return below + shift_right(4 * stand_in + fraction, 2, rounding) - stand_in;
+}
+
 }  // namespace
 
 Specs Rescale::infer(InputSpecs in) const {
@@ -61,7 +81,7 @@ void Rescale::run(Inputs in, Outputs out) const {
                     coordinates(i, shape), value, bits, shift[i]);
     }
     // The product has at most 32 + 31 or 48 + 15 bits.
-    const std::int64_t scaled = shift_right(value * multiplier[i], static_cast<int>(shift[i]), rounding);
+    const std::int64_t scaled = rounded(value * multiplier[i], static_cast<int>(shift[i]), *this);
     if (!fits_bits(scaled, 32) || !fits_bits(scaled + output_zero, 32)) {
       unpredictable("element {} scales to {}, which with and without the zero point {} must fit int32",
                     coordinates(i, shape), scaled, output_zero);

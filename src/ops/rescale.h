@@ -26,6 +26,10 @@ struct Rescale {
   std::int64_t input_zero = 0;
   std::int64_t output_zero = 0;
 
+  // No format departs from these two, but devices do.
+  Rounding second_rounding = Rounding::half_away;  ///< Of Rounding::twice.
+  bool zero_before_round = false;                  ///< output_zero is added before the last rounding.
+
   Specs infer(InputSpecs in) const;
   void run(Inputs in, Outputs out) const;
 };

@@ -16,13 +16,17 @@ namespace qref {
 /// How this operation's integer convolution or matrix product holds its sums, given the format's own rule.
 ops::Accumulation accumulation(const Lowering& op, ops::Accumulation formats_own);
 
-/// A Rescale whose multiplier and shift the model gives. Exposes "<prefix>multiplier" and "<prefix>shift".
+/// A Rescale whose multiplier and shift the model gives. Exposes "<prefix>multiplier" and "<prefix>shift",
+/// and as all that follow do, "<prefix>unrounded": the float64 value that is rounded.
 Value rescale(Lowering& op, const ops::Rescale& attributes, Value x, Value multiplier, Value shift,
               std::string_view prefix = "");
 
 /// A Quantize that multiplies x by a float32 which may be a run-time value. Exposes "<prefix>multiplier".
 Value rescale(Lowering& op, ops::Quantize attributes, Value x, Value multiplier, Value zero,
               std::string_view prefix = "");
+
+/// A Quantize to an operation's result. `zero` may be absent.
+Value quantize(Lowering& op, ops::Quantize attributes, Value x, Value scale, Value zero, std::string_view prefix = "");
 
 struct Requantization {
   enum Method {

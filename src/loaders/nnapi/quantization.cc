@@ -46,8 +46,8 @@ Value centered(const Op& op, Key key, Value x) { return cast(x, ElementType::int
 Value dequantized(const Op& op, Key key, Value x) { return emit(ops::Dequantize{}, with_parameters(op, key, x)); }
 
 Value quantized(const Op& op, Key key, Value x) {
-  return emit(ops::Quantize{.type = op.element_type(key), .rounding = Rounding::half_away},
-              with_parameters(op, key, x));
+  const Values in = with_parameters(op, key, x);
+  return quantize(op.lowering(), {.type = op.element_type(key), .rounding = Rounding::half_away}, x, in[1], in[2]);
 }
 
 Value in_output_units(const Op& op, Key key) {

@@ -80,7 +80,7 @@ struct Group {
     if (type == "MatMul" && rank > 1) output_channels = rank - 1;
     const std::optional<Quantized> w = operand(op, 1, output_channels);
     if (!w) return {};
-    if (type == "Add") return qlinear_add(*x, *w, *y);
+    if (type == "Add") return qlinear_add(op, *x, *w, *y);
     if (type == "Mul") return qlinear_mul(op, *x, *w, *y);
     if (type == "MatMul") return qlinear_matmul(op, *x, *w, *y);
     const Value bias = integer_bias(op, node.real("alpha", 1) * x->scale * w->scale, node.real("beta", 1));

@@ -44,7 +44,7 @@ Value qlinear_matmul(Lowering& op, const Quantized& a, const Quantized& b, const
 Value qlinear_gemm(Lowering& op, const Node& node, const Quantized& a, const Quantized& b, Value bias,
                    const Encoding& y);
 
-Value qlinear_add(Quantized a, Quantized b, const Encoding& y);
+Value qlinear_add(Lowering& op, Quantized a, Quantized b, const Encoding& y);
 Value qlinear_mul(Lowering& op, const Quantized& a, const Quantized& b, const Encoding& y);
 Value qlinear_average_pool(Lowering& op, const Node& node, const Quantized& x, const Encoding& y);
 Value qlinear_global_average_pool(Lowering& op, const Node& node, const Quantized& x, const Encoding& y);

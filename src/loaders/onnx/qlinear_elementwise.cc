@@ -51,7 +51,7 @@ void dynamic_quantize_linear(Lowering& op, const Node& /*node*/) {
 }
 
 void add(Lowering& op, const Node& /*node*/) {
-  op.set_output(0, qlinear_add(per_tensor("A", quantized_input(op, 0)), per_tensor("B", quantized_input(op, 3)),
+  op.set_output(0, qlinear_add(op, per_tensor("A", quantized_input(op, 0)), per_tensor("B", quantized_input(op, 3)),
                                output_encoding(op, 6, op.input(0).type())));
 }
 
@@ -139,14 +139,16 @@ constexpr OperatorRow kRows[] = {
 }  // namespace
 
 // As onnxruntime has it on x86-64 with FMA, where the order of the operands shows in the last bit.
-Value qlinear_add(Quantized a, Quantized b, const Encoding& y) {
+Value qlinear_add(Lowering& op, Quantized a, Quantized b, const Encoding& y) {
   if (is_held_in_inner_loop(a.stored.shape(), b.stored.shape())) std::swap(a, b);
   const Value a_ratio = a.scale / y.scale;
   const Value b_ratio = b.scale / y.scale;
   const Value zeros = fma(a_ratio, cast(a.zero, float32), b_ratio * cast(b.zero, float32));
   const Value rest = fma(cast(b.stored, float32), b_ratio, cast(y.zero, float32) - zeros);
   const Value sum = fma(cast(a.stored, float32), a_ratio, rest);
-  return emit(ops::Cast{y.zero.type(), Overflow::saturate, Rounding::half_even}, {sum});
+  const Rounding rounding = op.arithmetic().rounding.value_or(Rounding::half_even);
+  op.expose("unrounded", sum);
+  return emit(ops::Cast{y.zero.type(), Overflow::saturate, rounding}, {sum});
 }
 
 // saturate(round_half_even(f32((a - a_zero) * (b - b_zero)) * (a_scale * b_scale / y_scale) + y_zero))

@@ -1,6 +1,7 @@
 // Quantized average pools.
 #include "graph/expressions.h"
 #include "loaders/common/rearrange.h"
+#include "loaders/common/requantize.h"
 #include "loaders/onnx/parameters.h"
 #include "loaders/onnx/qlinear.h"
 #include "loaders/onnx/windows.h"
@@ -62,7 +63,7 @@ Value qlinear_average_pool(Lowering& op, const Node& node, const Quantized& x, c
   const Value image = channels_last ? x.stored : to_channels_last(x.stored);
   const Value sums = emit(ops::StepwiseSum{window}, {dequantized({image, x.scale, x.zero})});
   const Value means = sums / average_divisors(node, planes, float32);
-  const Value result = emit(ops::Quantize{.type = y.zero.type(), .zero_before_round = true}, {means, y.scale, y.zero});
+  const Value result = quantize(op, {.type = y.zero.type(), .zero_before_round = true}, means, y.scale, y.zero);
   return channels_last ? result : to_channels_first(result);
 }
 

@@ -2,6 +2,7 @@
 
 #include "graph/expressions.h"
 #include "loaders/common/rearrange.h"
+#include "loaders/common/requantize.h"
 #include "ops/quantize.h"
 #include "tensor/element_type.h"
 #include "tensor/error.h"
@@ -72,10 +73,11 @@ void quantize_linear(Lowering& op, const Node& node) {
   const ElementType type = node.element_type("output_dtype", zero ? zero.type() : uint8);
   if (zero) require(type == zero.type(), "output_dtype is {}, expected {} like the zero point", type, zero.type());
   node.check_output_type(0, type);
-  const ops::Quantize quantize{.type = type,
-                               .precision = division_type(op.input(1).type(), node),
-                               .saturate_float = node.flag("saturate", true)};
-  op.set_output(0, emit(quantize, operands(op, node)));
+  const ops::Quantize attributes{.type = type,
+                                 .precision = division_type(op.input(1).type(), node),
+                                 .saturate_float = node.flag("saturate", true)};
+  const Values in = operands(op, node);
+  op.set_output(0, quantize(op, attributes, in[0], in[1], in[2]));
 }
 
 // y = f32(x - zero point) * scale in float32, then rounded to the output's type

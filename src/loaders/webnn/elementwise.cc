@@ -3,6 +3,7 @@
 
 #include "graph/expressions.h"
 #include "loaders/common/rearrange.h"
+#include "loaders/common/requantize.h"
 #include "loaders/webnn/call.h"
 #include "ops/quantize.h"
 #include "tensor/element_type.h"
@@ -84,7 +85,7 @@ Values lower_quantize_linear(const Call& op) {
   const ElementType type = op.input("zero_point", quantized_types()).type();
   const Values operands = with_blockwise_parameters(op, {real}, type);
   check_range(operands[0] / operands[1], "input / scale", -HUGE_VAL, HUGE_VAL);  // No integer stands for a NaN.
-  return {emit(ops::Quantize{.type = type, .precision = real}, operands)};
+  return {quantize(op.lowering(), {.type = type, .precision = real}, operands[0], operands[1], operands[2])};
 }
 
 Values lower_dequantize_linear(const Call& op) {
