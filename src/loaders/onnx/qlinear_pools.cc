@@ -30,6 +30,12 @@ bool covers_whole_image(const ops::Window& window, const Shape& extents) {
   return true;
 }
 
+// With count_include_pad, onnxruntime's operator counts even what ceil_mode adds. A QDQ group keeps AveragePool's rule.
+Value divisors(const Node& node, Value x) {
+  if (node.domain.empty() || !node.flag("count_include_pad")) return average_divisors(node, x, float32);
+  return scalar(x, float32, static_cast<double>(element_count(node.integers("kernel_shape"))));
+}
+
 constexpr OperatorRow kRows[] = {
     {"com.microsoft.QLinearAveragePool", "X:T x_scale:float32 x_zero_point:T? y_scale:float32 y_zero_point:T? -> Y:T",
      "auto_pad:string ceil_mode:int channels_last:int count_include_pad:int kernel_shape:ints! pads:ints strides:ints",
@@ -62,7 +68,7 @@ Value qlinear_average_pool(Lowering& op, const Node& node, const Quantized& x, c
 
   const Value image = channels_last ? x.stored : to_channels_last(x.stored);
   const Value sums = emit(ops::StepwiseSum{window}, {dequantized({image, x.scale, x.zero})});
-  const Value means = sums / average_divisors(node, planes, float32);
+  const Value means = sums / divisors(node, planes);
   const Value result = quantize(op, {.type = y.zero.type(), .zero_before_round = true}, means, y.scale, y.zero);
   return channels_last ? result : to_channels_first(result);
 }

@@ -1,0 +1,87 @@
+"""What the cross-checks against onnxruntime share: running a model on both sides, and keeping the score."""
+
+import argparse
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime  # type: ignore[import-untyped]
+from numpy.typing import NDArray
+from onnx import helper, numpy_helper
+
+Array = NDArray[Any]
+Feeds = Mapping[str, Array]
+
+
+def run_ort(model: onnx.ModelProto, feeds: Feeds, *, optimized: bool = False) -> Array:
+    """The first output. When it optimizes, onnxruntime runs QDQ groups as QLinear operators."""
+    options = onnxruntime.SessionOptions()
+    levels = onnxruntime.GraphOptimizationLevel
+    options.graph_optimization_level = levels.ORT_ENABLE_EXTENDED if optimized else levels.ORT_DISABLE_ALL
+    options.add_session_config_entry("session.qdqisint8allowed", "1")  # Or x86 turns int8 tensors into uint8 ones.
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
+    return np.asarray(session.run(None, dict(feeds))[0])
+
+
+def make_model(nodes: Sequence[onnx.NodeProto], feeds: Feeds, constants: Feeds, output: Any) -> onnx.ModelProto:
+    """A model whose result is "y", with the NumPy type `output`."""
+    element = helper.np_dtype_to_tensor_dtype
+    graph = helper.make_graph(
+        nodes,
+        "check",
+        [helper.make_tensor_value_info(name, element(value.dtype), value.shape) for name, value in feeds.items()],
+        [helper.make_tensor_value_info("y", element(np.dtype(output)), None)],
+        [numpy_helper.from_array(value, name) for name, value in constants.items()],
+    )
+    imports = [helper.make_opsetid("", 19), helper.make_opsetid("com.microsoft", 1)]
+    return helper.make_model(graph, opset_imports=imports, ir_version=9)
+
+
+class Checks:
+    def __init__(self, description: str | None) -> None:
+        parser = argparse.ArgumentParser(description=description)
+        parser.add_argument("--qref", required=True, type=Path, help="the qref command")
+        parser.add_argument("--seed", type=int, default=0, help="of everything that is random")
+        arguments = parser.parse_args()
+        self.qref: Path = arguments.qref.resolve()
+        self.seed: int = arguments.seed
+        self.passed = 0
+        self.failed = 0
+
+    def run_qref(self, model: onnx.ModelProto, feeds: Feeds, *flags: str) -> Array:
+        """The first output. If qref refuses, this prints why and gives an array with no elements."""
+        with tempfile.TemporaryDirectory() as folder:
+            onnx.save(model, Path(folder, "model.onnx"))
+            command = [str(self.qref), "run", "model.onnx", *flags, "--output", f"{model.graph.output[0].name}=y.npy"]
+            for k, (name, value) in enumerate(feeds.items()):
+                np.save(Path(folder, f"{k}.npy"), value)
+                command += ["--input", f"{name}={k}.npy"]
+            done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+            if done.returncode != 0:
+                print(f"qref exited with status {done.returncode}: {done.stderr.strip()}")
+                return np.empty(0)
+            return np.asarray(np.load(Path(folder, "y.npy")))
+
+    def expect(self, name: str, holds: bool, otherwise: str) -> None:
+        self.passed += holds
+        self.failed += not holds
+        if not holds:
+            print(f"FAILED {name}: {otherwise}")
+
+    def expect_equal(self, name: str, found: Array, wanted: Array) -> None:
+        if (found.dtype, found.shape) != (wanted.dtype, wanted.shape):
+            self.expect(name, False, f"found {found.dtype} {found.shape}, wanted {wanted.dtype} {wanted.shape}")
+        else:
+            differing = np.count_nonzero(found != wanted)
+            self.expect(name, differing == 0, f"{differing} of {wanted.size} elements differ")
+
+    def finish(self) -> int:
+        """Prints the score, and gives the exit status."""
+        print(f"{self.passed} passed, {self.failed} failed")
+        return 1 if self.failed else 0
