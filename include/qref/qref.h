@@ -9,3 +9,4 @@
 #include "qref/rounding.h"
 #include "qref/status.h"
 #include "qref/tensor.h"
+#include "qref/tosa_test.h"

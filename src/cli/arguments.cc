@@ -49,7 +49,9 @@ void add_loading(CLI::App& app, Arguments& arguments) {
 }
 
 void add_model(CLI::App& app, Arguments& arguments) {
-  app.add_option("MODEL", arguments.model, "An NNAPI, WebNN, TOSA or ONNX model; - reads standard input")->required();
+  app.add_option("MODEL", arguments.model,
+                 "An NNAPI, WebNN, TOSA or ONNX model, or a TOSA desc.json; - reads standard input")
+      ->required();
   add_loading(app, arguments);
 }
 
@@ -93,6 +95,8 @@ void add_run(CLI::App& app, Arguments& arguments) {
   add_repeated(run, "--expect", arguments.expected,
                "Exit 1 unless the named tensor equals this file or list in every bit");
   run.add_option("--dump", arguments.dump, "Write every tensor and inner value as DIR/<name>.npy")->type_name("DIR");
+  run.add_option("--output-dir", arguments.output_dir, "Write the outputs that a TOSA test's desc.json names into DIR")
+      ->type_name("DIR");
   add_running(run, arguments);
 }
 

@@ -21,6 +21,7 @@ struct Arguments {
   bool json = false;
 
   std::string model;
+  std::optional<TosaTest> test;  ///< If MODEL was a desc.json. `model` is then the file that it names.
   std::optional<std::int64_t> graph;
   LoadOptions load;
   RunOptions run;
@@ -32,6 +33,7 @@ struct Arguments {
   std::vector<std::string> expected;
   std::optional<std::uint64_t> random;
   std::string dump;
+  std::string output_dir;
 
   // bench
   double seconds = 1;

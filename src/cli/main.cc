@@ -5,6 +5,7 @@
 #include "arguments.h"
 #include "console.h"
 #include "json.h"
+#include "setup.h"
 
 namespace qref::cli {
 namespace {
@@ -17,7 +18,7 @@ int report(const Status& status, bool json) {
 
 int run(const Arguments& arguments) {
   try {
-    const int status = arguments.command(arguments);
+    const int status = arguments.command(with_tosa_test(arguments));
     if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
     return report({Verdict::usage, "standard output cannot be written"}, false);
   } catch (const Failure& failure) {

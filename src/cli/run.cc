@@ -24,10 +24,24 @@ Expectation check_expectation(const Assignment& expected, const Tensor& actual, 
           conformed.ok() ? compare(actual, *conformed) : Comparison{.problem = conformed.status().reason}};
 }
 
+// What goes into --output-dir.
+std::vector<TosaTest::File> test_results(const Arguments& arguments) {
+  if (!arguments.test || arguments.output_dir.empty()) return {};
+  std::vector<TosaTest::File> results = arguments.test->outputs;
+  results.insert(results.end(), arguments.test->variables.begin(), arguments.test->variables.end());
+  return results;
+}
+
+struct PendingFile {
+  std::string path;
+  Tensor tensor;
+  bool for_tosa_tools = false;
+};
+
 // A graph that has run, with the files that are to be written for it.
 struct Finished {
   GraphRun run;
-  std::vector<std::pair<std::string, Tensor>> files;
+  std::vector<PendingFile> files;
 };
 
 Finished run_graph(const Arguments& arguments, const Model& model, std::int64_t graph, const std::string& dump) {
@@ -43,24 +57,29 @@ Finished run_graph(const Arguments& arguments, const Model& model, std::int64_t 
   for (const auto* words : {&arguments.outputs, &arguments.expected}) {
     for (const std::string& word : *words) check(interpreter.keep(split_assignment(word, model).name));
   }
+  for (const TosaTest::File& file : test_results(arguments)) check(interpreter.keep(file.tensor));
   if (!dump.empty()) interpreter.keep_all();
   check(interpreter.run());
 
   Finished finished{{.graph = graph}};
   for (const std::string& word : arguments.outputs) {
     const auto [name, path] = split_assignment(word, model);
-    finished.files.emplace_back(path, value_of(interpreter.tensor(name)));
+    finished.files.push_back({path, value_of(interpreter.tensor(name))});
+  }
+  for (const TosaTest::File& file : test_results(arguments)) {
+    finished.files.push_back({arguments.output_dir + "/" + file.name, value_of(interpreter.tensor(file.tensor)), true});
   }
   for (std::size_t k = 0; !dump.empty() && k < interpreter.kept().size(); ++k) {
     const auto& [name, value] = interpreter.kept()[k];
-    finished.files.emplace_back(fmt::format("{}/{}.npy", dump, file_name_for(name)), value);
+    finished.files.push_back({fmt::format("{}/{}.npy", dump, file_name_for(name)), value});
   }
   for (const std::string& word : arguments.expected) {
     const Assignment expected = split_assignment(word, model);
     finished.run.expectations.push_back(
         check_expectation(expected, value_of(interpreter.tensor(expected.name)), arguments.load.limits));
   }
-  for (std::size_t k = 0; arguments.outputs.empty() && arguments.expected.empty() && k < model.outputs().size(); ++k) {
+  const bool prints = arguments.outputs.empty() && arguments.expected.empty() && arguments.output_dir.empty();
+  for (std::size_t k = 0; prints && k < model.outputs().size(); ++k) {
     finished.run.shown.push_back({model.outputs()[k].name, interpreter.outputs()[k]});
   }
   return finished;
@@ -83,7 +102,7 @@ int run_command(const Arguments& arguments) {
   const std::vector<Model> graphs =
       names_a_tensor(arguments) ? std::vector{load_graph(arguments)} : load_graphs(arguments);
   std::vector<GraphRun> runs;
-  std::vector<std::pair<std::string, Tensor>> pending;
+  std::vector<PendingFile> pending;
   for (std::int64_t k = 0; k < std::ssize(graphs); ++k) {
     const bool own_folder = graphs.size() > 1 && !arguments.dump.empty();
     Finished finished = run_graph(arguments, graphs[k], arguments.graph.value_or(k),
@@ -95,7 +114,9 @@ int run_command(const Arguments& arguments) {
     const Uninterrupted uninterrupted;
     OutputFiles files;
     protect_sources(arguments, graphs[0], files);
-    for (const auto& [path, tensor] : pending) check(files.add(path, value_of(to_npy(tensor))));
+    for (const auto& [path, tensor, for_tosa_tools] : pending) {
+      check(files.add(path, value_of(for_tosa_tools ? to_tosa_npy(tensor, graphs[0]) : to_npy(tensor))));
+    }
     check(files.commit());
   }
   arguments.json ? print_json(runs) : print_text(runs);

@@ -38,6 +38,16 @@ bool is_list(const std::string& word) {
 
 }  // namespace
 
+Arguments with_tosa_test(Arguments arguments) {
+  if (is_tosa_test(arguments.model)) {
+    arguments.test = value_of(read_tosa_test(arguments.model, arguments.load.limits));
+    arguments.model = arguments.test->model;
+  } else if (!arguments.output_dir.empty()) {
+    usage_failure("--output-dir is for a TOSA test's desc.json; for a model use --output NAME=FILE or --dump DIR");
+  }
+  return arguments;
+}
+
 Model load_graph(const Arguments& arguments) {
   LoadOptions options = arguments.load;
   options.graph = arguments.graph.value_or(0);
@@ -83,6 +93,11 @@ std::vector<GivenInput> read_inputs(const Arguments& arguments, const Model& mod
       inputs.push_back({{name, value}, source, is_constant});
     }
   }
+  if (!arguments.test) return inputs;
+  for (const TosaTest::File& file : arguments.test->inputs) {
+    if (names.contains(file.tensor)) continue;
+    inputs.push_back({{file.tensor, value_of(read_tosa_tensor(file, model, arguments.load.limits))}, file.path});
+  }
   return inputs;
 }
 
@@ -114,6 +129,9 @@ void protect_sources(const Arguments& arguments, const Model& model, OutputFiles
   for (const auto* words : {&arguments.inputs, &arguments.constants, &arguments.expected}) {
     for (const std::string& word : *words) files.protect(split_assignment(word, model).value);
   }
+  if (!arguments.test) return;
+  files.protect(arguments.test->path);
+  for (const TosaTest::File& file : arguments.test->inputs) files.protect(file.path);
 }
 
 Uninterrupted::Uninterrupted() {

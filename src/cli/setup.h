@@ -9,6 +9,9 @@
 
 namespace qref::cli {
 
+/// If MODEL is a desc.json, turns to the model that it names.
+Arguments with_tosa_test(Arguments arguments);
+
 /// The graph that --graph names, or the first.
 Model load_graph(const Arguments& arguments);
 
@@ -26,7 +29,7 @@ Assignment split_assignment(const std::string& word, const Model& model);
 /// Reads a file or a list for a tensor that is declared as `wanted`.
 Tensor read_value(const std::string& file_or_list, const TensorInfo& wanted, const Limits& limits);
 
-/// What --input and --constant give.
+/// What --input, --constant and a desc.json give.
 struct GivenInput {
   NamedTensor tensor;
   std::string source;

@@ -13,13 +13,18 @@ using enum ElementType;
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 
-// NumPy's code for a type, without its byte order: "i4".
+bool is_narrow_float(ElementType type) { return is_float(type) && !is_one_of(type, {float16, float32, float64}); }
+
+// NumPy's code for a type, without its byte order: "i4". Those for bit patterns are the ones that Arm's tools expect.
 std::string type_code(ElementType type) {
+  if (is_narrow_float(type)) return type == float8e5m2 ? "u1" : text("V{}", element_size(type));
   const char kind = type == boolean ? 'b' : is_float(type) ? 'f' : is_signed_integer(type) ? 'i' : 'u';
   return text("{}{}", kind, element_size(type));
 }
 
-ElementType type_of(std::string_view code) {
+ElementType type_of(std::string_view code, ElementType wanted) {
+  const std::size_t size = element_size(wanted);
+  if (is_narrow_float(wanted) && (code == text("V{}", size) || code == text("u{}", size))) return wanted;
   for (const ElementType type :
        {boolean, int8, int16, int32, int64, uint8, uint16, uint32, uint64, float16, float32, float64}) {
     if (type_code(type) == code) return type;
@@ -77,7 +82,7 @@ Tensor from_column_major(const Tensor& stored) {
 
 bool is_npy(std::string_view bytes) { return bytes.starts_with(kMagic); }
 
-Tensor decode_npy(std::string_view bytes, const Limits& limits) {
+Tensor decode_npy(std::string_view bytes, const Limits& limits, ElementType wanted) {
   if (bytes.size() < 12) usage_error("the .npy file is truncated: it has only {} bytes", bytes.size());
   const int version = static_cast<unsigned char>(bytes[6]);
   if (version < 1 || version > 3) usage_error("the .npy version is {}, expected 1, 2 or 3", version);
@@ -88,7 +93,7 @@ Tensor decode_npy(std::string_view bytes, const Limits& limits) {
   bytes.remove_prefix(header_size);
 
   const std::string_view descriptor = descriptor_of(header);
-  const Spec spec{type_of(descriptor.substr(descriptor.find_first_of("<>|=") == 0 ? 1 : 0)), shape_of(header)};
+  const Spec spec{type_of(descriptor.substr(descriptor.find_first_of("<>|=") == 0 ? 1 : 0), wanted), shape_of(header)};
   check_limits(spec, limits);
   if (const Dim needed = packed_size(spec.type, spec.shape); std::ssize(bytes) != needed) {
     usage_error("the .npy file {}: it has {} bytes of data, expected {} for {}",
@@ -99,14 +104,15 @@ Tensor decode_npy(std::string_view bytes, const Limits& limits) {
   return after_key(header, "fortran_order").starts_with("True") ? from_column_major(tensor) : tensor;
 }
 
-std::string encode_npy(const Tensor& tensor) {
-  if (is_float(tensor.type()) && !is_one_of(tensor.type(), {float16, float32, float64})) {
+std::string encode_npy(const Tensor& tensor, NarrowFloats form) {
+  if (is_narrow_float(tensor.type()) && form == NarrowFloats::as_float32) {
     return encode_npy(tensor_of_floats(float32, tensor.shape(), widen<double>(tensor)));
   }
   std::string extents;
   for (const Dim extent : tensor.shape()) extents += text("{},", extent);
-  std::string header = text("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
-                            element_size(tensor.type()) == 1 ? '|' : '<', type_code(tensor.type()), extents);
+  const std::string code = type_code(tensor.type());
+  const char order = element_size(tensor.type()) == 1 && code != "V1" ? '|' : '<';
+  std::string header = text("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}", order, code, extents);
   header.append(63 - (header.size() + 10) % 64, ' ');  // The data starts on a multiple of 64.
   header += '\n';
   if (header.size() > UINT16_MAX) unsupported("a tensor of rank {} does not fit a .npy header", tensor.rank());

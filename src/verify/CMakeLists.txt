@@ -1,1 +1,2 @@
-qref_component(verify)
+find_package(nlohmann_json REQUIRED)
+qref_component(verify nlohmann_json::nlohmann_json)

@@ -1,0 +1,140 @@
+#!/usr/bin/env python3
+"""Cross-checks qref against Arm's TOSA reference model, on seeded TOSA 1.0 graphs for every operator.
+
+Both run the same desc.json. They must reach the same verdict, and give the same integers. Floats must be equal where
+the specification fixes them, and elsewhere must be Arm's binary64 result rounded once.
+"""
+
+import argparse
+import collections
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from tosa_case import Case
+from tosa_departures import departure
+from tosa_graph import FLOAT_TYPES, Array, arm, write_test
+from tosa_operators import GENERATORS
+
+ARM_PROGRAMS = Path(arm.__file__).parent.parent / "bin"
+QREF_VERDICTS = {0: "ok", 3: "invalid", 4: "unsupported", 5: "unpredictable"}
+
+
+@dataclass
+class Outcome:
+    verdict: str
+    message: str
+
+
+def run(command: list[Any], folder: Path) -> subprocess.CompletedProcess[str]:
+    # Arm's model prints a slow backtrace for each error if it finds a debugger, so PATH offers none.
+    environment = os.environ | {"PATH": str(folder), "OMP_NUM_THREADS": "1"}
+    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, errors="replace", timeout=120)
+
+
+def run_arm(folder: Path, in_binary64: bool) -> Outcome:
+    (folder / "arm").mkdir(exist_ok=True)
+    options = ["--test_desc=desc.json", "--output_dir=arm", f"--precise_mode={int(in_binary64)}", "--tosa_level=NONE"]
+    done = run([ARM_PROGRAMS / "tosa_reference_model", f"--operator_fbs={ARM_PROGRAMS / 'tosa.fbs'}", *options], folder)
+    log = done.stdout + done.stderr
+    # After a broken rule it may crash before it states its verdict.
+    verdict = "invalid" if re.search(r"Graph result: ERROR|ERROR_IF\(\) fails", log) else "stopped"
+    if re.search(r"Graph result: UNPREDICTABLE|REQUIRE\(\) fails", log):
+        verdict = "unpredictable"
+    return Outcome("ok" if done.returncode == 0 else verdict, " ".join(log.split("serializer version ")[-1].split())[:400])
+
+
+def run_qref(qref: Path, folder: Path, kernels: str) -> Outcome:
+    done = run([qref, "run", "desc.json", "--output-dir", "qref", "--kernels", kernels], folder)
+    return Outcome(QREF_VERDICTS.get(done.returncode, f"exit status {done.returncode}"), done.stderr.strip())
+
+
+def floats_agree(case: Case, dtype: str, ours: Array, theirs: Array) -> Array:
+    """Whether each element is right. `theirs` is binary64 already if the case has slack."""
+    y = ours.view(FLOAT_TYPES[dtype]).astype(np.float64)
+    if case.slack is None:
+        reference = theirs.view(FLOAT_TYPES[dtype]).astype(np.float64)
+        same = (y == reference) & (case.any_zero | (np.signbit(y) == np.signbit(reference)))
+        return np.asarray(same | (np.isnan(y) & np.isnan(reference)))
+    limits: Any = ml_dtypes.finfo(FLOAT_TYPES[dtype])
+    magnitude = np.abs(theirs)
+    half_ulp = np.ldexp(0.5, np.frexp(np.maximum(magnitude, float(limits.smallest_normal)))[1] - 1 - limits.nmant)
+    close = np.abs(y - theirs) <= half_ulp * (1 + 1e-6) + case.slack
+    beyond = np.copysign(np.inf, theirs).astype(FLOAT_TYPES[dtype]).astype(np.float64)
+    overflows = (magnitude > float(limits.max)) & ((y == beyond) | (np.isnan(y) & np.isnan(beyond)))
+    return np.asarray(close | overflows | (np.isnan(y) & np.isnan(theirs)))
+
+
+def compare_outputs(case: Case, folder: Path) -> str:
+    """What differs first, or nothing."""
+    for output in case.main.outputs:
+        ours, theirs = (np.load(folder / side / f"{output.name}.npy") for side in ("qref", "arm"))
+        is_float = output.dtype in FLOAT_TYPES
+        if ours.shape != theirs.shape or (ours.dtype != theirs.dtype and not (is_float and case.slack is not None)):
+            return f"{output.name} is {ours.dtype} {ours.shape}, and Arm's is {theirs.dtype} {theirs.shape}"
+        with np.errstate(all="ignore"):
+            right = floats_agree(case, output.dtype, ours, theirs) if is_float else ours == theirs
+        if not np.all(right):
+            i = int(np.argmin(right))
+            return f"{output.dtype} element {i} of {output.name} is {ours.flat[i]}, and Arm's is {theirs.flat[i]}"
+    return ""
+
+
+def check(qref: Path, name: str, seed: str, folder: Path) -> tuple[str, str]:
+    """The kind of agreement and, for a failure, what is wrong."""
+    case = Case(seed)
+    GENERATORS[name](case, name)
+    if case.chance(0.25):
+        case.break_a_rule()
+    is_draft, is_json = case.chance(0.2), case.chance(0.3)
+    write_test(folder, case.blocks, int(is_draft), ARM_PROGRAMS / "tosa.fbs" if is_json else None)
+    ours = run_qref(qref, folder, case.pick(["tuned", "plain"]))
+    theirs = run_arm(folder, in_binary64=False)
+    if theirs.verdict == "ok" and case.slack is not None:
+        theirs = run_arm(folder, in_binary64=True)  # This mode does not check float types, so it comes second.
+    if ours.verdict == theirs.verdict:
+        difference = compare_outputs(case, folder) if ours.verdict == "ok" else ""
+        return ("failed" if difference else f"both {ours.verdict}"), difference
+    if reason := departure(case, ours.message, theirs.verdict):
+        return f"settled by the specification: {reason}", ""
+    return "failed", f"[{case.damage}] {ours.message or ours.verdict}\n    Arm: {theirs.verdict} {theirs.message}"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--qref", type=Path, default=Path("build/qref"), help="the command to check")
+    parser.add_argument("--cases", type=int, default=1500, help="how many; the operators take turns")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--ops", help="only these operators, separated by commas")
+    parser.add_argument("--keep", type=Path, help="a folder to copy failed cases to")
+    arguments = parser.parse_args()
+    names = arguments.ops.split(",") if arguments.ops else sorted(GENERATORS)
+
+    tally: collections.Counter[str] = collections.Counter()
+    for number in range(arguments.cases):
+        name = names[number % len(names)]
+        label = f"{name}-{arguments.seed}-{number // len(names)}"
+        with tempfile.TemporaryDirectory() as folder:
+            kind, detail = check(arguments.qref.resolve(), name, label, Path(folder))
+            tally[kind] += 1
+            if kind == "failed":
+                print(f"FAILED {label}: {detail}", flush=True)
+                if arguments.keep:
+                    shutil.copytree(folder, arguments.keep / label, dirs_exist_ok=True)
+    failed = tally.pop("failed", 0)
+    for kind, count in sorted(tally.items()):
+        print(f"{count:6} {kind}")
+    print(f"{tally.total()} passed, {failed} failed")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
