@@ -1,0 +1,41 @@
+// Writing test cases: a model with inputs and expected outputs, in a folder. docs/cases.md describes the format.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "qref/export.h"
+#include "qref/files.h"
+#include "qref/interpreter.h"
+
+namespace qref {
+
+/// The version of the format that is written, and the newest that is read.
+inline constexpr int kCaseVersion = 1;
+
+/// All that a case folder is to hold.
+struct CaseContents {
+  struct File {
+    std::string name;  ///< A relative path that stays within the folder.
+    std::string bytes;
+  };
+
+  File model;
+  std::vector<File> other_files;      ///< That the model needs, such as ONNX's external data.
+  std::optional<std::int64_t> graph;  ///< Of a file that holds several.
+  std::vector<std::string> flags;     ///< More arguments for `qref run`: see case_flags().
+  std::vector<std::string> ops;       ///< The operators that the model uses. Repeats are dropped.
+  std::string note;
+  std::vector<NamedTensor> inputs;
+  std::vector<NamedTensor> outputs;  ///< Expected, in every bit.
+};
+
+/// The flags that stand for those of the options that can change a result or a verdict, but for limits.
+QREF_API std::vector<std::string> case_flags(const LoadOptions& load, const RunOptions& run);
+
+/// Adds case.json, the model and a .npy file for each tensor, all in `folder`.
+QREF_API Status add_case(OutputFiles& files, const std::string& folder, const CaseContents& contents) noexcept;
+
+}  // namespace qref
