@@ -57,8 +57,13 @@ void lower_cast(Lowering& op, const Node& node) {
 
 void cast_like(Lowering& op, const Node& node) { op.set_output(0, converted(op.input(0), op.input(1).type(), node)); }
 
+// Here a bool is a byte that holds 0 or 1.
 void bit_cast(Lowering& op, const Node& node) {
-  op.set_output(0, emit(ops::Bitcast{target_type(node)}, {op.input(0)}));
+  const Value x = op.input(0);
+  const ElementType type = target_type(node);
+  const Value y = emit(ops::Bitcast{type == boolean ? uint8 : type}, {x.type() == boolean ? cast(x, uint8) : x});
+  if (type == boolean) check_range(y, "the byte of a bool", 0, 1);
+  op.set_output(0, cast(y, type));
 }
 
 constexpr OperatorRow kRows[] = {

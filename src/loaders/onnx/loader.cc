@@ -88,6 +88,9 @@ class Loader {
               .opset = imported->second,
               .input_count = std::ssize(source.inputs),
               .attributes = resolve_references(source.attributes, context)};
+    for (const auto& [name, attribute] : node.attributes) {
+      charge(0, sizeof(Dim) * (attribute->integers.size() + attribute->floats.size()));
+    }
     const auto function = model_.functions.find({source.info.type, source.overload});
     if (function == model_.functions.end()) {
       add_operation(source, std::move(node), scope, context);
@@ -126,8 +129,12 @@ class Loader {
   Subgraph add_subgraph(const std::string& attribute, const SourceGraph& graph, Operation& owner, Scope& outer,
                         const Context& context) {
     for (const auto* tensors : {&graph.inputs, &graph.initializers, &graph.outputs}) {
-      for (const SourceTensor& tensor : *tensors) charge(2 + tensor.info.extent_names.size(), tensor.info.name.size());
+      for (const SourceTensor& tensor : *tensors) {
+        charge(2, tensor.info.name.size());
+        charge_names(tensor.info.extent_names, outer);
+      }
     }
+    charge(2, graph.name.size());
     auto program = std::make_shared<Program>(Program{.regroup = group_qdq});
     program->name = graph.name.empty() ? attribute : graph.name;
     Scope scope(*program, graph, &outer);

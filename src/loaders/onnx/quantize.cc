@@ -39,7 +39,8 @@ Value spread(std::string_view role, Value parameter, Value x, const Node& node) 
 
 Values operands(const Lowering& op, const Node& node) {
   const Value x = op.input(0);
-  return {x, spread("scale", op.input(1), x, node), spread("zero point", op.optional_input(2), x, node)};
+  const Value scale = is_float(op.input(1).type()) ? op.input(1) : to_float64(op.input(1));
+  return {x, spread("scale", scale, x, node), spread("zero point", op.optional_input(2), x, node)};
 }
 
 // The type in which x is divided by the scale. int32 and float8e8m0 cannot hold a quotient, so a float that holds
