@@ -23,6 +23,9 @@ struct QREF_API Tolerance {
   double mismatch_share = 0;   ///< The share of elements, from 0 to 1, that may fail.
   std::optional<double> bias;  ///< The most that Comparison::bias may be, either way.
 
+  /// If set, as to `nnapi` or `onnx`, it gives those of the first four limits that are empty, by the tensor's type.
+  Tolerance (*preset)(ElementType type) = nullptr;
+
   /// What NNAPI's vendor tests allow an output of this type: 1 step; for float32, 1e-5 plus 5 epsilons relative;
   /// for float16, 5 of its epsilons both absolute and relative.
   static Tolerance nnapi(ElementType type) noexcept;

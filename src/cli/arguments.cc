@@ -1,6 +1,7 @@
 #include "arguments.h"
 
 #include <CLI/CLI.hpp>
+#include <cfloat>
 
 namespace qref::cli {
 namespace {
@@ -74,6 +75,33 @@ void add_running(CLI::App& app, Arguments& arguments) {
                  "Departures from the format's arithmetic: presets (android-cpu) and SWITCH=VALUE[@OPERATION]")
       ->type_name("LIST")
       ->join(',');
+}
+
+// Sets Arguments::tolerance.
+[[maybe_unused]] void add_tolerance(CLI::App& app, Arguments& arguments) {
+  const auto tolerance = [&arguments]() -> Tolerance& {
+    return arguments.tolerance ? *arguments.tolerance : arguments.tolerance.emplace();
+  };
+  const auto add = [&]<class T>(const std::string& name, auto limit, T most, const std::string& help) {
+    const auto set = [=](T value) {
+      if (!(value >= 0)) throw CLI::ValidationError(name, "expected a number that is 0 or more");
+      if (value > most) throw CLI::ValidationError(name, "expected at most " + CLI::detail::to_string(most));
+      tolerance().*limit = value;
+    };
+    app.add_option_function<T>(name, set, help)->group("Tolerance")->type_name(std::is_integral_v<T> ? "N" : "X");
+  };
+  add("--steps", &Tolerance::steps, INT64_MAX, "Let an integer be off by this much");
+  add("--ulp", &Tolerance::ulp, INT64_MAX, "Let a float be off by this many units in the last place");
+  add("--atol", &Tolerance::absolute, DBL_MAX, "Let an element be off by atol + rtol * |expected|");
+  add("--rtol", &Tolerance::relative, DBL_MAX, "See --atol");
+  add("--mismatch-share", &Tolerance::mismatch_share, 1.0, "Let this share of a tensor, from 0 to 1, be further off");
+  add("--bias", &Tolerance::bias, DBL_MAX, "Fail a tensor whose mean error is larger than this, either way");
+  app.add_option_function<std::string>(
+         "--tolerance",
+         [=](const std::string& word) { tolerance().preset = word == "nnapi" ? Tolerance::nnapi : Tolerance::onnx; },
+         "The limits of NNAPI's vendor tests or of ONNX's backend tests")
+      ->check(CLI::IsMember({"nnapi", "onnx"}))
+      ->group("Tolerance");
 }
 
 CLI::App& add_command(CLI::App& app, Arguments& arguments, const std::string& name, Command command,

@@ -35,6 +35,8 @@ struct Arguments {
   std::string dump;
   std::string output_dir;
 
+  std::optional<Tolerance> tolerance;  ///< Empty unless one of its options was given.
+
   // bench
   double seconds = 1;
   std::int64_t runs = 0;

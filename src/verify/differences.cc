@@ -49,12 +49,24 @@ Difference difference(T actual, T expected, ElementType type, const Tolerance& t
 
 }  // namespace
 
+Tolerance for_type(const Tolerance& tolerance, ElementType type) {
+  Tolerance limits = tolerance;
+  if (tolerance.preset == nullptr) return limits;
+  const Tolerance preset = std::exchange(limits.preset, nullptr)(type);
+  if (!limits.steps) limits.steps = preset.steps;
+  if (!limits.ulp) limits.ulp = preset.ulp;
+  if (!limits.absolute) limits.absolute = preset.absolute;
+  if (!limits.relative) limits.relative = preset.relative;
+  return limits;
+}
+
 std::vector<Difference> differences(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance) {
+  const Tolerance limits = for_type(tolerance, expected.type());
   std::vector<Difference> all(expected.size());
   with_wide_type(expected.type(), [&]<class T>(T) {
     const std::vector<T> got = widen<T>(actual);
     const std::vector<T> wanted = widen<T>(expected);
-    for (std::size_t i = 0; i < all.size(); ++i) all[i] = difference(got[i], wanted[i], expected.type(), tolerance);
+    for (std::size_t i = 0; i < all.size(); ++i) all[i] = difference(got[i], wanted[i], expected.type(), limits);
   });
   return all;
 }

@@ -15,6 +15,9 @@ struct Difference {
   bool passes = true;
 };
 
+/// `tolerance` with the limits of its preset filled in.
+Tolerance for_type(const Tolerance& tolerance, ElementType type);
+
 /// One for each element. The tensors have one type and shape.
 std::vector<Difference> differences(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance);
 
