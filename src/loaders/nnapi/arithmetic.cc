@@ -126,7 +126,7 @@ Rows arithmetic_rows() {
       {GREATER, kNumbers | kBool, kComparison, lower_comparison<Compare::greater>},
       {GREATER_EQUAL, kNumbers | kBool, kComparison, lower_comparison<Compare::greater_equal>},
       {SELECT, kNumbers, "condition:TENSOR_BOOL8 a:T b:T -> y:T", lower_select},
-      {PRELU, kFloats | kQuant8, "x:T alpha:T -> y:T", lower_prelu},
+      {PRELU, kReals, "x:T alpha:T -> y:T", lower_prelu},
   };
 }
 

@@ -133,7 +133,6 @@ void lower_resize_bilinear(Op& op) {
 }  // namespace
 
 Rows image_rows() {
-  constexpr Types kReals = kFloats | kQuant8;
   constexpr std::string_view kExplicit =
       "x:T left right top bottom stride_width stride_height filter_width filter_height activation | nchw:BOOL -> y:T";
   constexpr std::string_view kImplicit =

@@ -33,10 +33,10 @@ void lower_hashtable_lookup(Op& op) {
   Dims rows;
   Dims hits;
   for (const Dim lookup : op.integers("lookups")) {
-    const auto found = std::ranges::equal_range(keys, lookup);
-    if (found.size() > 1) unpredictable("{} has the key {} more than once", op.describe("keys"), lookup);
-    rows.push_back(found.empty() ? 0 : found.begin() - keys.begin());
-    hits.push_back(found.empty() ? 0 : 1);
+    const auto [first, last] = std::equal_range(keys.begin(), keys.end(), lookup);
+    if (last - first > 1) unpredictable("{} has the key {} more than once", op.describe("keys"), lookup);
+    rows.push_back(first == last ? 0 : first - keys.begin());
+    hits.push_back(last - first);
   }
   const Value hit = constant(values, tensor_of_integers(ElementType::boolean, {std::ssize(hits)}, hits));
   const Value found = take(values, 0, rows);

@@ -281,7 +281,6 @@ void check_rank_operand(const Declaration& op) {
 }  // namespace
 
 Rows movement_rows() {
-  constexpr Types kReals = kFloats | kQuant8;
   return {
       {RESHAPE, kNumbers, "x:T shape:TENSOR_INT32 -> y:T", lower_reshape, 4},
       {SQUEEZE, kReals, "x:T axes?:TENSOR_INT32 -> y:T", lower_squeeze, 4},

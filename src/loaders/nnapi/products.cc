@@ -118,7 +118,6 @@ void lower_batch_matmul(Op& op) {
 }  // namespace
 
 Rows product_rows() {
-  constexpr Types kReals = kFloats | kQuant8;
   return {
       {CONV_2D, kReals,
        "x:T weights:FILTER bias:BIAS left right top bottom stride_width stride_height activation"

@@ -143,11 +143,11 @@ void lower_instance_normalization(Op& op) {
 Rows reduction_rows() {
   constexpr std::string_view kReduce = "x:T axes:TENSOR_INT32 keep_dims:BOOL -> y:T";
   return {
-      {MEAN, kFloats | kQuant8, "x:T axes:TENSOR_INT32 keep_dims -> y:T", lower_reduction<Statistic::mean>, 4},
+      {MEAN, kReals, "x:T axes:TENSOR_INT32 keep_dims -> y:T", lower_reduction<Statistic::mean>, 4},
       {REDUCE_SUM, kFloats, kReduce, lower_reduction<Statistic::sum>, 4},
       {REDUCE_PROD, kFloats, kReduce, lower_reduction<Statistic::product>, 4},
-      {REDUCE_MAX, kFloats | kQuant8, kReduce, lower_reduction<Statistic::maximum>, 4},
-      {REDUCE_MIN, kFloats | kQuant8, kReduce, lower_reduction<Statistic::minimum>, 4},
+      {REDUCE_MAX, kReals, kReduce, lower_reduction<Statistic::maximum>, 4},
+      {REDUCE_MIN, kReals, kReduce, lower_reduction<Statistic::minimum>, 4},
       {REDUCE_ANY, kBool, kReduce, lower_reduction<Statistic::maximum>, 4},
       {REDUCE_ALL, kBool, kReduce, lower_reduction<Statistic::minimum>, 4},
       {ARGMAX, kNumbers, "x:T axis -> y:TENSOR_INT32", lower_arg<true>},

@@ -34,7 +34,8 @@ inline constexpr Types kInt8 = OperandType::TENSOR_QUANT8_ASYMM_SIGNED;
 inline constexpr Types kQuant8 = kUint8 | kInt8;
 inline constexpr Types kInt32 = OperandType::TENSOR_INT32;
 inline constexpr Types kBool = OperandType::TENSOR_BOOL8;
-inline constexpr Types kNumbers = kFloats | kQuant8 | kInt32;
+inline constexpr Types kReals = kFloats | kQuant8;
+inline constexpr Types kNumbers = kReals | kInt32;
 
 /// One signature of an operation. An operation may have several rows, and takes the first that its operands fit.
 ///

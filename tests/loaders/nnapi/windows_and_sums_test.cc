@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "models.h"
+#include "ops/fixed_point_factor.h"
 #include "support/catch.h"
 
 namespace qref::test {
@@ -126,6 +127,17 @@ TEST_CASE("NNAPI reduces and normalizes") {
       // The mean is 4 and the variance 9.
       {INSTANCE_NORMALIZATION, {f32({1, 1, 1, 2}, {1, 7}), 10.0, 1.0, 16.0, true}, {f32({1, 1, 1, 2}, {-5, 7})}},
   });
+}
+
+TEST_CASE("A fixed-point reciprocal is within a few units of the real one") {
+  const ops::Operator reciprocal(ops::FixedPointFactor{ops::FixedPointFactor::reciprocal, 3});
+  const Dim x = GENERATE(1, 3, 1000, 1 << 20, INT32_MAX);
+  const std::vector<Tensor> factor = reciprocal.evaluate(std::vector{integers(int32, {}, {x})});
+  const double exact = std::ldexp(8.0 / static_cast<double>(x), static_cast<int>(integers_of(factor[1])[0]));
+  CHECK(exact >= 0x1p30);
+  CHECK(std::abs(floats_of(factor[0])[0] - exact) <= 16);
+  check_failure(status_of([&] { reciprocal.evaluate(std::vector{integers(int32, {}, {1 - x})}); }),
+                Verdict::unpredictable, {"reciprocal"});
 }
 
 TEST_CASE("NNAPI refuses windows and sums that break its rules") {
