@@ -7,6 +7,7 @@
 #include "graph/expressions.h"
 #include "loaders/onnx/checked_lowering.h"
 #include "loaders/onnx/qlinear.h"
+#include "ops/quantize.h"
 
 namespace qref::onnx {
 namespace {
@@ -33,12 +34,11 @@ Value integer_bias(const Lowering& op, Value unit, double beta) {
   Value real = op.optional_input(real_at(kBias));
   if (!real) return real;
   real = broadcast(beta * real, broadcast_shapes(real.shape(), unit.shape()));
-  const Value zero = scalar(real, int32, 0);
-  const Value rounded = quantized(real, {unit, zero});
+  const Value rounded = emit(ops::Quantize{.type = int32}, {real, unit, {}});
   Value stored = op.optional_input(stored_at(kBias));
   if (!stored || stored.type() != int32) return rounded;
   stored = broadcast(stored, real.shape());
-  return select(compare(ops::Compare::equal, dequantized({stored, unit, zero}), real), stored, rounded);
+  return select(compare(ops::Compare::equal, dequantized({stored, unit, {}}), real), stored, rounded);
 }
 
 // Operation::lower of a group. Whether it has a QLinear form depends on types and shapes, so that is decided here.

@@ -34,8 +34,8 @@ Quantized per_tensor(std::string_view name, const Quantized& x) {
 
 Value dequantized(const Quantized& x) { return emit(ops::Dequantize{}, {x.stored, x.scale, x.zero}); }
 
-Value quantized(Value real, const Encoding& to) {
-  return emit(ops::Quantize{.type = to.zero.type()}, {real, to.scale, to.zero});
+Value quantized(Lowering& op, Value real, const Encoding& to, std::string_view prefix) {
+  return quantize(op, {.type = to.zero.type()}, real, to.scale, to.zero, prefix);
 }
 
 Value requantized(Lowering& op, Value sum, Value first, Value second, const Encoding& to) {

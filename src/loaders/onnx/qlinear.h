@@ -29,8 +29,11 @@ Encoding output_encoding(const Lowering& op, Dim at, ElementType type);
 /// x with its scale and zero point as scalars. Invalid unless each has one element, in whatever rank.
 Quantized per_tensor(std::string_view name, const Quantized& x);
 
-Value dequantized(const Quantized& x);            ///< f32(x - zero) * scale
-Value quantized(Value real, const Encoding& to);  ///< saturate(round_half_even(real / scale) + zero)
+/// f32(x - zero) * scale
+Value dequantized(const Quantized& x);
+
+/// saturate(round_half_even(real / scale) + zero). The names of its inner values begin with `prefix`.
+Value quantized(Lowering& op, Value real, const Encoding& to, std::string_view prefix = "");
 
 /// saturate(round_half_even(f32(sum) * (first * second / to.scale)) + to.zero). The factors broadcast to `sum`.
 Value requantized(Lowering& op, Value sum, Value first, Value second, const Encoding& to);

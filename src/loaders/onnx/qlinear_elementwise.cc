@@ -45,7 +45,7 @@ void dynamic_quantize_linear(Lowering& op, const Node& /*node*/) {
   const Value high = extreme(ops::Binary::maximum);
   const Value scale = select(compare(ops::Compare::equal, high, low), scalar_like(x, 1), (high - low) / 255);
   const Value zero_point = emit(ops::Quantize{.type = uint8}, {-low, scale, {}});
-  op.set_output(0, quantized(x, {scale, zero_point}));
+  op.set_output(0, quantized(op, x, {scale, zero_point}));
   op.set_output(1, scale);
   op.set_output(2, zero_point);
 }
@@ -62,12 +62,12 @@ void mul(Lowering& op, const Node& /*node*/) {
 
 void quantized_sigmoid(Lowering& op, const Node& /*node*/) {
   const Value y = unary(ops::Unary::sigmoid, real_input(op, 0, "X"));
-  op.set_output(0, quantized(y, output_encoding(op, 3, op.input(0).type())));
+  op.set_output(0, quantized(op, y, output_encoding(op, 3, op.input(0).type())));
 }
 
 void quantized_leaky_relu(Lowering& op, const Node& node) {
   const Value y = leaky_relu(real_input(op, 0, "X"), node.real("alpha", 0.01F));
-  op.set_output(0, quantized(y, output_encoding(op, 3, op.input(0).type())));
+  op.set_output(0, quantized(op, y, output_encoding(op, 3, op.input(0).type())));
 }
 
 void quantized_concat(Lowering& op, const Node& node) {
@@ -79,15 +79,15 @@ void quantized_concat(Lowering& op, const Node& node) {
     require(op.input(at).type() == type && op.input(at + 1).type() == float32 && op.input(at + 2).type() == type,
             "inputs {} to {} have types {}, {} and {}, expected {}, float32 and {}", at, at + 2, op.input(at).type(),
             op.input(at + 1).type(), op.input(at + 2).type(), type, type);
-    parts.push_back(quantized(real_input(op, at, text("input {}", at)), y));
+    parts.push_back(quantized(op, real_input(op, at, text("input {}", at)), y, text("part{}.", parts.size())));
   }
   op.set_output(0, concat(parts, resolve_axis(node.integer("axis"), parts[0].rank())));
 }
 
 void quantized_where(Lowering& op, const Node& /*node*/) {
   const Encoding z = output_encoding(op, 7, op.input(1).type());
-  const Value if_true = quantized(real_input(op, 1, "X"), z);
-  op.set_output(0, select(op.input(0), if_true, quantized(real_input(op, 4, "Y"), z)));
+  const Value if_true = quantized(op, real_input(op, 1, "X"), z, "x.");
+  op.set_output(0, select(op.input(0), if_true, quantized(op, real_input(op, 4, "Y"), z, "y.")));
 }
 
 // For rows of n, with L = ln(FLT_MAX / n) in float32:
@@ -108,7 +108,7 @@ void quantized_softmax(Lowering& op, const Node& node) {
   const Value scale = to_float64(x.scale);
   const Value e = cast(unary(ops::Unary::exp, (below_max + shift / scale) * scale), float32);
   const Value sum = emit(ops::StepwiseSum{{{.size = rows.extent}}}, {e});
-  op.set_output(0, reshape(quantized(e * unary(ops::Unary::floor, 1 / y.scale), {sum, y.zero}), shape));
+  op.set_output(0, reshape(quantized(op, e * unary(ops::Unary::floor, 1 / y.scale), {sum, y.zero}), shape));
 }
 
 constexpr std::string_view kBinary =

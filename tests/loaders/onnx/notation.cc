@@ -115,7 +115,8 @@ void check_node(std::string_view notation) {
     declarations += output(text("y{}", k));
   }
   const std::string graph = node(type, input_names, output_names, cut(head, " ").second) + declarations;
-  check_outcome(try_model(model(std::stoi(std::string(opset)), graph), bindings), outcome);
+  const std::string_view imports = "opset_import { domain: 'com.microsoft' version: 1 }";
+  check_outcome(try_model(model(std::stoi(std::string(opset)), graph, imports), bindings), outcome);
 }
 
 }  // namespace
@@ -138,6 +139,10 @@ std::string node(std::string_view type, std::string_view inputs, std::string_vie
                  std::string_view more_fields) {
   std::string fields = names("input", inputs) + names("output", outputs);
   for (const std::string_view notation : split_words(attributes, ' ')) fields += attribute(notation);
+  if (const auto [before, name] = cut(type, "com.microsoft."); before.empty()) {
+    fields += " domain: 'com.microsoft'";
+    type = name;
+  }
   return text("node {{ op_type: '{}'{} {} }}\n", type, fields, more_fields);
 }
 
