@@ -13,6 +13,9 @@
 
 namespace qref {
 
+/// A whole file. "-" is standard input.
+QREF_API Result<std::string> read_bytes(const std::string& path, const Limits& limits = {}) noexcept;
+
 /// Reads a NumPy .npy file or a binary ONNX TensorProto, whichever the content is.
 QREF_API Result<Tensor> read_tensor(const std::string& path, const Limits& limits = {}) noexcept;
 

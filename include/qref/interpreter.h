@@ -51,6 +51,9 @@ class QREF_API Interpreter {
   /// Binds seeded values to each input that has neither a binding nor a default. An unknown extent becomes 1.
   Status set_random_inputs(std::uint64_t seed) noexcept;
 
+  /// What an input or replaceable constant holds now: its binding, or else its default. Absent if it has neither.
+  Tensor input(std::string_view name) const;
+
   /// Has later runs keep a tensor that is not an output, or an inner value such as "output0.accumulator", for tensor().
   /// Keeping changes no result.
   Status keep(std::string_view name) noexcept;

@@ -41,6 +41,9 @@ class QREF_API Model {
   /// With its version, as "TOSA 0.80".
   const std::string& format() const noexcept;
 
+  /// The files that the model read beside its own, relative to its folder: ONNX's external data.
+  const std::vector<std::string>& data_files() const noexcept;
+
   /// How many graphs the file holds. This is the one that LoadOptions::graph chose.
   std::int64_t graph_count() const noexcept;
 

@@ -197,6 +197,11 @@ Status Interpreter::set_random_inputs(std::uint64_t seed) noexcept {
   });
 }
 
+Tensor Interpreter::input(std::string_view name) const {
+  const auto found = state_->contents.bindable.find(std::string(name));
+  return found == state_->contents.bindable.end() ? Tensor() : state_->executor.given(found->second);
+}
+
 Status Interpreter::keep(std::string_view name) noexcept {
   return guarded([&] {
     const std::string wanted(name);

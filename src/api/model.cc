@@ -141,6 +141,7 @@ Result<Model> Model::other_graph(std::int64_t graph) const noexcept {
 }
 
 const std::string& Model::format() const noexcept { return contents_->loaded.format; }
+const std::vector<std::string>& Model::data_files() const noexcept { return contents_->loaded.data_files; }
 std::int64_t Model::graph_count() const noexcept { return contents_->loaded.graph_count; }
 const std::vector<TensorInfo>& Model::inputs() const noexcept { return contents_->inputs; }
 const std::vector<TensorInfo>& Model::outputs() const noexcept { return contents_->outputs; }

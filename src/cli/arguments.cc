@@ -26,6 +26,7 @@ void add_limits(CLI::App& app, Limits& limits) {
       ->transform(in_bytes);
   add("--max-json-size", limits.json_bytes, "Bytes in a JSON model")->transform(in_bytes);
   add("--max-memory", limits.memory_bytes, "Bytes of tensors that a run holds at once")->transform(in_bytes);
+  add("--max-work", limits.work, "Elements computed and terms summed in a run");
   add("--max-rank", limits.rank, "Axes of a tensor");
   add("--max-nesting", limits.nesting, "Depth of messages in a file, and of subgraphs");
   add("--max-iterations", limits.loop_iterations, "Loop iterations and subgraph calls in a run");
@@ -78,7 +79,7 @@ void add_running(CLI::App& app, Arguments& arguments) {
 }
 
 // Sets Arguments::tolerance.
-[[maybe_unused]] void add_tolerance(CLI::App& app, Arguments& arguments) {
+void add_tolerance(CLI::App& app, Arguments& arguments) {
   const auto tolerance = [&arguments]() -> Tolerance& {
     return arguments.tolerance ? *arguments.tolerance : arguments.tolerance.emplace();
   };
@@ -122,10 +123,51 @@ void add_run(CLI::App& app, Arguments& arguments) {
                "Write any named tensor as .npy. With none, the outputs are printed");
   add_repeated(run, "--expect", arguments.expected,
                "Exit 1 unless the named tensor equals this file or list in every bit");
-  run.add_option("--dump", arguments.dump, "Write every tensor and inner value as DIR/<name>.npy")->type_name("DIR");
+  CLI::Option* dump =
+      run.add_option("--dump", arguments.dump, "Write every tensor and inner value into DIR, with an index")
+          ->type_name("DIR");
+  const auto choose_format = [&](const std::string& word) {
+    arguments.dump_format = word == "raw" ? DumpFormat::raw : word == "hex" ? DumpFormat::hex : DumpFormat::npy;
+  };
+  run.add_option_function<std::string>("--dump-format", choose_format,
+                                       "npy (the default), raw bytes, or hex for $readmemh")
+      ->check(CLI::IsMember({"npy", "raw", "hex"}))
+      ->needs(dump);
+  run.add_option("--map", arguments.map, "Dump the tensors that this map file lists, in its layouts")
+      ->type_name("FILE")
+      ->needs(dump);
   run.add_option("--output-dir", arguments.output_dir, "Write the outputs that a TOSA test's desc.json names into DIR")
       ->type_name("DIR");
   add_running(run, arguments);
+}
+
+void add_diff(CLI::App& app, Arguments& arguments) {
+  CLI::App& diff = add_command(app, arguments, "diff", diff_command, "Find and explain a device's first wrong bit",
+                               "qref diff model.onnx --input x=x.npy --device dumps");
+  add_model(diff, arguments);
+  diff.add_option("--device", arguments.device,
+                  "The device's tensors, as .npy, raw, hex or TensorProto files; inputs too, if it has them")
+      ->type_name("DIR")
+      ->required();
+  diff.add_option("--map", arguments.map, "Says which tensor a file holds, and in which type and layout")
+      ->type_name("FILE");
+  add_inputs(diff, arguments);
+  diff.add_flag("--no-explain", arguments.no_explain, "Do not search for arithmetic that reproduces the device");
+  add_running(diff, arguments);
+  add_tolerance(diff, arguments);
+}
+
+void add_gen(CLI::App& app, Arguments& arguments) {
+  CLI::App& gen = add_command(app, arguments, "gen", gen_command,
+                              "Write seeded test cases: random, extreme, and aimed at rounding ties",
+                              "qref gen model.tosa --out cases");
+  add_model(gen, arguments);
+  gen.add_option("--out", arguments.out, "Where the case folders go")->type_name("DIR")->required();
+  gen.add_option("--seed,--random", arguments.seed, "A seed gives the same cases on every host")->capture_default_str();
+  gen.add_option("--count", arguments.random_cases, "How many random cases")->capture_default_str();
+  add_repeated(gen, "--input,--constant", arguments.inputs,
+               "An input that is the same in every case, such as weights or a shape");
+  add_running(gen, arguments);
 }
 
 void add_bench(CLI::App& app, Arguments& arguments) {
@@ -153,6 +195,8 @@ std::variant<Arguments, int> parse_arguments(int argc, const char* const* argv) 
                         "qref inspect model.tosa --tosa-level 8k"),
             arguments);
   add_bench(app, arguments);
+  add_diff(app, arguments);
+  add_gen(app, arguments);
   add_command(app, arguments, "ops", ops_command, "List the supported operators, by format", "qref ops --json");
   try {
     app.parse(argc, argv);

@@ -33,9 +33,20 @@ struct Arguments {
   std::vector<std::string> expected;
   std::optional<std::uint64_t> random;
   std::string dump;
+  DumpFormat dump_format = DumpFormat::npy;
+  std::string map;
   std::string output_dir;
 
   std::optional<Tolerance> tolerance;  ///< Empty unless one of its options was given.
+
+  // diff
+  std::string device;
+  bool no_explain = false;
+
+  // gen
+  std::string out;
+  std::uint64_t seed = GenerateOptions().seed;
+  int random_cases = GenerateOptions().random_cases;
 
   // bench
   double seconds = 1;
@@ -49,6 +60,8 @@ std::variant<Arguments, int> parse_arguments(int argc, const char* const* argv);
 int run_command(const Arguments& arguments);
 int inspect_command(const Arguments& arguments);
 int bench_command(const Arguments& arguments);
+int diff_command(const Arguments& arguments);
+int gen_command(const Arguments& arguments);
 int ops_command(const Arguments& arguments);
 
 }  // namespace qref::cli

@@ -92,6 +92,35 @@ Json json_of(const GraphRun& run) {
   return {{"graph", run.graph}, {"outputs", array_of(run.shown)}, {"expectations", array_of(run.expectations)}};
 }
 
+Json json_of(const TensorDiff& tensor) {
+  return {{"name", tensor.name},
+          {"own", json_of(tensor.own)},
+          {"inherited", json_of(tensor.inherited)},
+          {"total", json_of(tensor.total)}};
+}
+
+Json json_of(const OperationDiff& row) {
+  Json object = json_of(row.operation);
+  object["tensors"] = array_of(row.tensors);
+  return object;
+}
+
+Json json_of(const Finding& finding) {
+  return {{"operation", finding.operation.index},
+          {"type", finding.operation.type},
+          {"name", finding.operation.name},
+          {"line", finding.operation.place.line},
+          {"tensor", finding.tensor},
+          {"explained_by", finding.explained_by},
+          {"partly_explained_by", finding.partly_explained_by},
+          {"patterns", finding.patterns},
+          {"suspects", array_of(finding.suspects)},
+          {"working", finding.working},
+          {"comparison", json_of(finding.comparison)}};
+}
+
+Json json_of(const GeneratedCase& made) { return made.name; }
+
 template <class Items>
 Json array_of(const Items& items) {
   Json array = Json::array();
@@ -129,6 +158,22 @@ void print_json(const std::vector<Model>& graphs, std::int64_t first_graph) {
                     {"derived", array_of(model.derived_constants())}});
   }
   print({{"verdict", "ok"}, {"format", graphs.at(0).format()}, {"graphs", list}});
+}
+
+void print_json(const DiffReport& report) {
+  print({{"verdict", report.first ? "mismatch" : "ok"},
+         {"first", report.first ? json_of(*report.first) : Json()},
+         {"compared", report.compared},
+         {"unmatched", report.unmatched},
+         {"notes", report.notes},
+         {"operations", array_of(report.operations)}});
+}
+
+void print_json(const GeneratedCases& generated) {
+  print({{"verdict", "ok"},
+         {"cases", array_of(generated.cases)},
+         {"told_apart", generated.told_apart},
+         {"not_told_apart", generated.not_told_apart}});
 }
 
 void print_json(const Timing& timing) {

@@ -42,9 +42,10 @@ struct PendingFile {
 struct Finished {
   GraphRun run;
   std::vector<PendingFile> files;
+  std::vector<NamedTensor> dumped;
 };
 
-Finished run_graph(const Arguments& arguments, const Model& model, std::int64_t graph, const std::string& dump) {
+Finished run_graph(const Arguments& arguments, const Model& model, std::int64_t graph) {
   ProgressBar progress("operations");
   RunOptions options = arguments.run;
   if (progress.enabled()) {
@@ -58,7 +59,7 @@ Finished run_graph(const Arguments& arguments, const Model& model, std::int64_t 
     for (const std::string& word : *words) check(interpreter.keep(split_assignment(word, model).name));
   }
   for (const TosaTest::File& file : test_results(arguments)) check(interpreter.keep(file.tensor));
-  if (!dump.empty()) interpreter.keep_all();
+  if (!arguments.dump.empty()) interpreter.keep_all();
   check(interpreter.run());
 
   Finished finished{{.graph = graph}};
@@ -69,10 +70,7 @@ Finished run_graph(const Arguments& arguments, const Model& model, std::int64_t 
   for (const TosaTest::File& file : test_results(arguments)) {
     finished.files.push_back({arguments.output_dir + "/" + file.name, value_of(interpreter.tensor(file.tensor)), true});
   }
-  for (std::size_t k = 0; !dump.empty() && k < interpreter.kept().size(); ++k) {
-    const auto& [name, value] = interpreter.kept()[k];
-    finished.files.push_back({fmt::format("{}/{}.npy", dump, file_name_for(name)), value});
-  }
+  if (!arguments.dump.empty()) finished.dumped = interpreter.kept();
   for (const std::string& word : arguments.expected) {
     const Assignment expected = split_assignment(word, model);
     finished.run.expectations.push_back(
@@ -83,6 +81,21 @@ Finished run_graph(const Arguments& arguments, const Model& model, std::int64_t 
     finished.run.shown.push_back({model.outputs()[k].name, interpreter.outputs()[k]});
   }
   return finished;
+}
+
+void write_files(const Arguments& arguments, const std::vector<Model>& graphs, const std::vector<Finished>& finished) {
+  const Uninterrupted uninterrupted;
+  OutputFiles files;
+  protect_sources(arguments, graphs[0], files);
+  for (std::size_t k = 0; k < graphs.size(); ++k) {
+    for (const auto& [path, tensor, for_tosa_tools] : finished[k].files) {
+      check(files.add(path, value_of(for_tosa_tools ? to_tosa_npy(tensor, graphs[k]) : to_npy(tensor))));
+    }
+    if (arguments.dump.empty()) continue;
+    const std::string folder = graphs.size() > 1 ? fmt::format("{}/graph{}", arguments.dump, k) : arguments.dump;
+    check(write_dump(graphs[k], finished[k].dumped, folder, {arguments.dump_format, arguments.map}, files));
+  }
+  check(files.commit());
 }
 
 void print_text(const std::vector<GraphRun>& runs) {
@@ -102,23 +115,12 @@ int run_command(const Arguments& arguments) {
   const std::vector<Model> graphs =
       names_a_tensor(arguments) ? std::vector{load_graph(arguments)} : load_graphs(arguments);
   std::vector<GraphRun> runs;
-  std::vector<PendingFile> pending;
+  std::vector<Finished> finished;
   for (std::int64_t k = 0; k < std::ssize(graphs); ++k) {
-    const bool own_folder = graphs.size() > 1 && !arguments.dump.empty();
-    Finished finished = run_graph(arguments, graphs[k], arguments.graph.value_or(k),
-                                  own_folder ? fmt::format("{}/graph{}", arguments.dump, k) : arguments.dump);
-    runs.push_back(std::move(finished.run));
-    pending.insert(pending.end(), finished.files.begin(), finished.files.end());
+    finished.push_back(run_graph(arguments, graphs[k], arguments.graph.value_or(k)));
+    runs.push_back(finished.back().run);
   }
-  {
-    const Uninterrupted uninterrupted;
-    OutputFiles files;
-    protect_sources(arguments, graphs[0], files);
-    for (const auto& [path, tensor, for_tosa_tools] : pending) {
-      check(files.add(path, value_of(for_tosa_tools ? to_tosa_npy(tensor, graphs[0]) : to_npy(tensor))));
-    }
-    check(files.commit());
-  }
+  write_files(arguments, graphs, finished);
   arguments.json ? print_json(runs) : print_text(runs);
   const bool passed =
       std::ranges::all_of(runs[0].expectations, [](const Expectation& e) { return e.comparison.passed; });

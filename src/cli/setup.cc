@@ -126,6 +126,8 @@ Interpreter make_interpreter(const Arguments& arguments, const Model& model, con
 
 void protect_sources(const Arguments& arguments, const Model& model, OutputFiles& files) {
   files.protect(arguments.model);
+  for (const std::string& name : model.data_files())
+    files.protect(std::filesystem::path(arguments.model).replace_filename(name).string());
   for (const auto* words : {&arguments.inputs, &arguments.constants, &arguments.expected}) {
     for (const std::string& word : *words) files.protect(split_assignment(word, model).value);
   }

@@ -98,6 +98,11 @@ void Builder::evaluate(const Node& node) {
   for (std::size_t k = 0; k < results.size(); ++k) values_[node.outputs[k]].elements = std::move(results[k]);
 }
 
+const Node* Builder::recent_producer(Value value) const {
+  const std::int32_t producer = values_[value.id()].producer;
+  return std::cmp_greater_equal(producer, mark_.nodes) ? &nodes_[producer] : nullptr;
+}
+
 void Builder::begin(const Operation* source) {
   source_ = source;
   mark_ = {values_.size(), nodes_.size(), inputs_.size()};

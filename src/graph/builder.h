@@ -60,6 +60,9 @@ class Builder {
   /// Whether `value` is the same in every run, so that known() costs nothing later.
   bool is_constant(Value value) const { return !values_[value.id()].varies; }
 
+  /// The node that gives `value`, if it was added since begin(). Valid until the next is added.
+  const Node* recent_producer(Value value) const;
+
   const Spec& spec(ValueId id) const { return values_[id].spec; }
   const Limits& limits() const { return limits_; }
 

@@ -2,9 +2,25 @@
 
 #include <algorithm>
 
+#include "ops/movement.h"
 #include "tensor/error.h"
 
 namespace qref {
+namespace {
+
+// `value` after the same last reshapes and transposes that `result` went through.
+Value moved_like(Value result, Value value) {
+  const Node* producer = result.builder().recent_producer(result);
+  if (producer == nullptr ||
+      (producer->op.as<ops::Reshape>() == nullptr && producer->op.as<ops::Transpose>() == nullptr))
+    return value;
+  const Node move = *producer;
+  const Value before(&result.builder(), move.inputs[0]);
+  value = moved_like(before, value);
+  return value.shape() == before.shape() ? result.builder().add(move.op, {value})[0] : value;
+}
+
+}  // namespace
 
 Lowering::Lowering(Builder& builder, const Program& program, const Operation& operation, Values inputs,
                    Arithmetic arithmetic, Runner* runner)
@@ -40,6 +56,10 @@ void Lowering::set_output(Dim index, Value value) {
             value.spec());
   }
   outputs_[index] = value;
+  // The value that is rounded to a result is seen in the result's layout, not the IR's.
+  for (Inner& inner : inner_) {
+    if (inner.name == declared.name + ".unrounded") inner.value = moved_like(value, inner.value);
+  }
 }
 
 void Lowering::expose(std::string_view role, Value value) {

@@ -7,6 +7,8 @@
 #include <memory>
 #include <system_error>
 
+#include "qref/files.h"
+#include "tensor/boundary.h"
 #include "tensor/error.h"
 
 namespace qref {
@@ -39,6 +41,10 @@ std::string read_file(const std::string& path, const Limits& limits) {
   }
   if (std::ferror(file) != 0) cannot_read();
   return bytes;
+}
+
+Result<std::string> read_bytes(const std::string& path, const Limits& limits) noexcept {
+  return guarded([&] { return read_file(path, limits); });
 }
 
 }  // namespace qref

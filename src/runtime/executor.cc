@@ -9,11 +9,6 @@
 namespace qref {
 namespace {
 
-std::shared_ptr<const Program> regrouped(std::shared_ptr<const Program> program, const ArithmeticRules& arithmetic) {
-  std::shared_ptr<const Program> other = program->regroup ? program->regroup(*program, arithmetic) : nullptr;
-  return other ? other : program;
-}
-
 std::string kernel_names(const Step& step, bool by_twin) {
   if (by_twin) return step.twin.name;
   std::string names;
@@ -22,6 +17,11 @@ std::string kernel_names(const Step& step, bool by_twin) {
 }
 
 }  // namespace
+
+std::shared_ptr<const Program> regrouped(std::shared_ptr<const Program> program, const ArithmeticRules& arithmetic) {
+  std::shared_ptr<const Program> other = program->regroup ? program->regroup(*program, arithmetic) : nullptr;
+  return other ? other : program;
+}
 
 /// Serves the lowering of one operation.
 class Executor::OperationRunner : public Runner {

@@ -27,6 +27,9 @@ struct Binding {
   bool is_constant = false;
 };
 
+/// The program that runs under this arithmetic: `program` itself, or what its Program::regroup makes of it.
+std::shared_ptr<const Program> regrouped(std::shared_ptr<const Program> program, const ArithmeticRules& arithmetic);
+
 class Executor {
  public:
   Executor(std::shared_ptr<const Program> program, const RunOptions& options, const Limits& limits);

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "graph/program.h"
 #include "qref/options.h"
@@ -24,6 +25,7 @@ struct LoadedModel {
   std::shared_ptr<const Program> program;  ///< Of the graph that LoadOptions asks for. It has passed check_dataflow().
   std::string format;                      ///< With its version, as "TOSA 0.80" or "ONNX opset 13".
   std::int64_t graph_count = 1;
+  std::vector<std::string> data_files;  ///< Those that were read beside the model's own, relative to its folder.
 };
 
 }  // namespace qref

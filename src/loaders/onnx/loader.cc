@@ -201,7 +201,8 @@ LoadedModel load(const ModelFile& file, const LoadOptions& options) {
   const SourceModel model = read_model(file, options.limits);
   const auto opset = model.imports.find("");
   return {.program = Loader(model, options.limits).load(),
-          .format = opset == model.imports.end() ? "ONNX" : text("ONNX opset {}", opset->second)};
+          .format = opset == model.imports.end() ? "ONNX" : text("ONNX opset {}", opset->second),
+          .data_files = model.data_files};
 }
 
 }  // namespace qref::onnx

@@ -112,6 +112,7 @@ class Reader {
       const TextPosition position = at.field("functions", i);
       at_place(position.place(), [&] { add_function(message.functions(i), position); });
     }
+    model_.data_files.assign(decoder_.data_files().begin(), decoder_.data_files().end());
     return std::move(model_);
   }
 

@@ -65,6 +65,8 @@ struct SourceModel {
   /// The first value that qref cannot hold, such as a string or a sequence. Such values are left without a type, so
   /// that the model's other rules can be checked before it is refused.
   std::optional<Status> refusal;
+
+  std::vector<std::string> data_files;
 };
 
 /// Parses a file, and checks the rules that concern one message at a time.

@@ -146,7 +146,9 @@ Tensor TensorDecoder::decode(const proto::Tensor& message) {
 
   const Dim size = packed_size(spec.type, spec.shape);
   if (fields[0] == "external_data") {
-    return unpack(spec.type, spec.shape, read_external_data(external_data(message), folder_, size));
+    const ExternalData where = external_data(message);
+    data_files_.insert(where.location);
+    return unpack(spec.type, spec.shape, read_external_data(where, folder_, size));
   }
   if (fields[0] == "raw_data") {
     require(std::ssize(message.raw_data()) == size, "raw_data has {} bytes, expected {} for {}",

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -31,12 +32,16 @@ class TensorDecoder {
   Tensor decode(const proto::Tensor& message);
   Tensor decode(const proto::SparseTensor& message);
 
+  /// The location of each external file that was read.
+  const std::set<std::string>& data_files() const { return data_files_; }
+
  private:
   void reserve(const Spec& spec);
 
   Limits limits_;
   std::optional<std::string> folder_;
   Dim bytes_ = 0;
+  std::set<std::string> data_files_;
 };
 
 }  // namespace qref::onnx

@@ -1,0 +1,39 @@
+// Folders of tensor files: qref's own dumps, and a device's.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "qref/files.h"
+#include "qref/interpreter.h"
+#include "qref/model.h"
+
+namespace qref {
+
+enum class DumpFormat {
+  npy,
+  raw,  ///< .bin: the elements as they are in memory, little-endian.
+  hex,  ///< .hex: one element on each line, for Verilog's $readmemh.
+};
+
+struct DumpOptions {
+  DumpFormat format = DumpFormat::npy;
+  /// If set, the tensors that this file lists are written under its names and in its layouts, and no others.
+  std::string map_file;
+};
+
+/// Adds a file for each tensor, such as those of Interpreter::kept(), and index.json, which describes them.
+QREF_API Status write_dump(const Model& model, const std::vector<NamedTensor>& tensors, const std::string& folder,
+                           const DumpOptions& options, OutputFiles& files) noexcept;
+
+struct DeviceDump {
+  std::vector<NamedTensor> tensors;    ///< In the order of `wanted`. A .npy or TensorProto keeps its own type.
+  std::vector<std::string> unmatched;  ///< Files, relative to the folder, that are none of them.
+};
+
+/// Reads those files of a folder that are one of the `wanted` tensors, whose types and shapes say how raw bytes and hex
+/// are to be read. The form of a file is recognized from its content. `map_file` may be empty.
+QREF_API Result<DeviceDump> read_dump(const std::string& folder, const std::vector<TensorInfo>& wanted,
+                                      const std::string& map_file = {}, const Limits& limits = {}) noexcept;
+
+}  // namespace qref
