@@ -126,8 +126,7 @@ class GateSteps {
     }
   }
 
-  /// Step 3. The mean and n have 10 fraction bits. Every division here rounds toward zero, so the variance is too
-  /// small unless U is a power of two.
+  /// Step 3. The mean and n have 10 fraction bits.
   void normalize_row(Dim b, const Tensor& weights, const Tensor& bias) const {
     const Dim units = weights.size();
     const std::span<std::int16_t> row = a_.subspan(b * units, units);
@@ -137,9 +136,7 @@ class GateSteps {
       sum += a;
       sum_of_squares += a * a;
     }
-    const std::int64_t mean = 1024 * sum / units;
-    const std::int64_t variance = (sum_of_squares * ((1 << 20) / units) - mean * mean) / (1 << 20);  // At most 2^30.
-    const Multiplier inverse_deviation = fixed_point::inverse_sqrt(static_cast<std::int32_t>(variance));
+    const auto [mean, inverse_deviation] = QuantizedLstm::row_statistics(sum, sum_of_squares, units);
 
     for (Dim u = 0; u < units; ++u) {
       const Int32Math math = at(b * units + u);
@@ -176,6 +173,13 @@ std::span<const std::int16_t> coupled_input_gate(std::span<const std::int16_t> f
 }
 
 }  // namespace
+
+// Every division here rounds toward zero, so the variance is too small unless U is a power of two.
+QuantizedLstm::RowStatistics QuantizedLstm::row_statistics(std::int64_t sum, std::int64_t sum_of_squares, Dim units) {
+  const std::int64_t mean = 1024 * sum / units;
+  const std::int64_t variance = (sum_of_squares * ((1 << 20) / units) - mean * mean) / (1 << 20);  // At most 2^30.
+  return {static_cast<std::int32_t>(mean), fixed_point::inverse_sqrt(static_cast<std::int32_t>(variance))};
+}
 
 Specs QuantizedLstm::infer(InputSpecs in) const {
   const Spec& x = in[In::kInput];

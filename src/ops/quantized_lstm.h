@@ -86,7 +86,14 @@ struct QuantizedLstm {
   Specs infer(InputSpecs in) const;
   void run(Inputs in, Outputs out) const;
 
-  // All of run() but its matrix products, for a kernel that has a faster way to those.
+  /// Of a row in step 3. The mean has 10 fraction bits.
+  struct RowStatistics {
+    std::int32_t mean;
+    Multiplier inverse_deviation;
+  };
+  static RowStatistics row_statistics(std::int64_t sum, std::int64_t sum_of_squares, Dim units);
+
+  // The parts of run() between its matrix products.
 
   /// Steps 1 to 6: from the gates' accumulators in `out` to its gate sums, gate values, cell and hidden state.
   void update_cell(Inputs in, Outputs out) const;

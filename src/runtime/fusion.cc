@@ -1,11 +1,147 @@
 #include "runtime/fusion.h"
 
-namespace qref {
+#include <algorithm>
+#include <optional>
 
-std::vector<Step> choose_twins(Graph& graph, const tuned::Target& /*target*/) {
-  std::vector<Step> steps;
-  for (Node& node : graph.nodes) steps.push_back(plain_step(std::move(node)));
-  return steps;
+#include "ops/elementwise.h"
+#include "ops/tuned/twins.h"
+#include "runtime/tables.h"
+#include "runtime/transposes.h"
+
+namespace qref {
+namespace {
+
+/// A step, and the table that may take its place.
+struct Candidate {
+  Step step;
+  std::optional<Cone> cone;
+};
+
+class Chooser {
+ public:
+  Chooser(const Graph& graph, const tuned::Target& target)
+      : graph_(graph), readers_(count_readers(graph)), context_(std::make_shared<tuned::Context>(target)) {}
+
+  std::vector<Step> choose() {
+    ConeFinder cones(graph_, readers_);
+    std::vector<Candidate> candidates;
+    for (std::size_t position = 0; position < graph_.nodes.size(); position += candidates.back().step.nodes.size()) {
+      std::optional<Cone> cone = cones.cone_at(position);
+      std::optional<Step> fused = cone ? std::nullopt : fused_step(position);
+      candidates.push_back({fused ? *std::move(fused) : single_step(position), std::move(cone)});
+    }
+    return with_tables(std::move(candidates));
+  }
+
+ private:
+  /// Nothing if a tensor there is empty.
+  std::optional<tuned::Site> site_of(const Step& step) const {
+    tuned::Site site{.context = context_};
+    for (const ValueId id : step.inputs) {
+      site.in.push_back(id == kAbsent ? tuned::Operand{}
+                                      : tuned::Operand{graph_.values[id].spec, graph_.values[id].constant});
+    }
+    for (const ValueId id : step.outputs) site.out.push_back(graph_.values[id].spec);
+    const auto is_empty = [](const Spec& spec) { return element_count(spec.shape) == 0; };
+    if (std::ranges::any_of(site.in, is_empty) || std::ranges::any_of(site.out, is_empty)) return {};
+    return site;
+  }
+
+  Step single_step(std::size_t position) const {
+    Step step = plain_step(graph_.nodes[position]);
+    if (const auto site = site_of(step)) step.twin = tuned::twin_of(operator_of(step.nodes[0]), *site);
+    return step;
+  }
+
+  /// The next node, if it alone reads this one's result, as its first operand, and keeps its shape.
+  /// Only neighbours fuse, so verdicts keep their order.
+  const Node* follower(std::size_t position) const {
+    const Node& node = graph_.nodes[position];
+    if (position + 1 == graph_.nodes.size() || node.outputs.size() != 1 || readers_[node.outputs[0]] != 1)
+      return nullptr;
+    const Node& next = graph_.nodes[position + 1];
+    const bool follows = next.op.traits().elementwise && next.inputs[0] == node.outputs[0] &&
+                         graph_.values[next.outputs[0]].spec.shape == graph_.values[node.outputs[0]].spec.shape;
+    return follows ? &next : nullptr;
+  }
+
+  /// The Rescale or Quantize at this position and any Clamp after it, with no twin yet.
+  Step requantization(std::size_t position) const {
+    Step step = plain_step(graph_.nodes[position]);
+    if (const Node* clamp = follower(position); clamp && clamp->op.as<ops::Clamp>()) {
+      step.nodes.push_back(*clamp);
+      step.inputs.insert(step.inputs.end(), clamp->inputs.begin() + 1, clamp->inputs.end());
+      step.outputs = clamp->outputs;
+    }
+    return step;
+  }
+
+  /// A requantization from this position on, or integer sums of products with the requantization after them.
+  std::optional<Step> fused_step(std::size_t position) const {
+    const Node& node = graph_.nodes[position];
+    const bool is_first = tuned::is_requantization(operator_of(node));
+    const Node* next = follower(position);
+    if (!is_first && !(next && tuned::is_requantization(operator_of(*next)))) return {};
+
+    Step tail = requantization(is_first ? position : position + 1);
+    const ops::Operator& op = operator_of(tail.nodes[0]);
+    const auto tail_site = site_of(tail);
+    if (!tail_site) return {};
+    if (is_first) {
+      tail.twin = tuned::requantize_twin(op, *tail_site);
+      return tail.twin.run ? std::optional(std::move(tail)) : std::nullopt;
+    }
+
+    Step step = plain_step(node);
+    const auto site = site_of(step);
+    const auto after = tuned::constant_requantizer(op, *tail_site);
+    if (site && after) step.twin = tuned::product_twin(node.op, *site, *after);
+    if (!step.twin.run) return {};
+    step.twin.name.append("+").append(op.traits().name);
+    step.nodes.insert(step.nodes.end(), tail.nodes.begin(), tail.nodes.end());
+    step.outputs = tail.outputs;
+    return step;
+  }
+
+  /// Works back from the outputs. A node inside a table has no verdict, so it stays only if a step still reads it.
+  std::vector<Step> with_tables(std::vector<Candidate> candidates) const {
+    std::vector<bool> is_read(graph_.values.size());
+    std::vector<bool> is_in_table(graph_.nodes.size());
+    for (const ValueId id : graph_.outputs) is_read[id] = true;
+    std::vector<Step> steps;
+    for (auto candidate = candidates.rbegin(); candidate != candidates.rend(); ++candidate) {
+      Step& step = candidate->step;
+      if (const std::optional<Cone>& cone = candidate->cone) {
+        const bool is_wanted = !step.outputs.empty() && is_read[step.outputs[0]];
+        if (!is_wanted && is_in_table[cone->nodes.back()]) continue;
+        if (std::optional<Tensor> table = tabulate(graph_, *cone)) {
+          for (const std::size_t position : cone->nodes) is_in_table[position] = true;
+          if (!is_wanted) continue;
+          step.nodes.clear();
+          for (const std::size_t position : cone->nodes) step.nodes.push_back(graph_.nodes[position]);
+          step.inputs = cone->keys;
+          step.twin = tuned::table_twin(*std::move(table), context_);
+        }
+      }
+      for (const ValueId id : step.inputs) {
+        if (id != kAbsent) is_read[id] = true;
+      }
+      steps.push_back(std::move(step));
+    }
+    std::ranges::reverse(steps);
+    return steps;
+  }
+
+  const Graph& graph_;
+  std::vector<int> readers_;
+  std::shared_ptr<tuned::Context> context_;
+};
+
+}  // namespace
+
+std::vector<Step> choose_twins(Graph& graph, const tuned::Target& target) {
+  sink_transposes(graph);
+  return Chooser(graph, target).choose();
 }
 
 }  // namespace qref

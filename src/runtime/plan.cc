@@ -10,18 +10,6 @@
 namespace qref {
 namespace {
 
-// How many nodes read each value, with one more for being an output.
-std::vector<int> count_readers(const Graph& graph) {
-  std::vector<int> readers(graph.values.size());
-  for (const ValueId id : graph.outputs) ++readers[id];
-  for (const Node& node : graph.nodes) {
-    for (const ValueId id : node.inputs) {
-      if (id != kAbsent) ++readers[id];
-    }
-  }
-  return readers;
-}
-
 // Drops the nodes that can give no verdict and whose results nothing reads.
 void prune(Graph& graph) {
   std::vector<int> readers = count_readers(graph);
@@ -103,6 +91,17 @@ void find_last_uses(Plan& plan) {
 }
 
 }  // namespace
+
+std::vector<int> count_readers(const Graph& graph) {
+  std::vector<int> readers(graph.values.size());
+  for (const ValueId id : graph.outputs) ++readers[id];
+  for (const Node& node : graph.nodes) {
+    for (const ValueId id : node.inputs) {
+      if (id != kAbsent) ++readers[id];
+    }
+  }
+  return readers;
+}
 
 Step plain_step(Node node) {
   Step step{.inputs = node.inputs, .outputs = node.outputs};

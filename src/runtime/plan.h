@@ -27,6 +27,9 @@ struct Plan {
   std::vector<Step> steps;
 };
 
+/// How many nodes read each value, with one more for being an output.
+std::vector<int> count_readers(const Graph& graph);
+
 Step plain_step(Node node);
 
 /// With no target, every step is plain.

@@ -1,0 +1,142 @@
+// Twins of Binary, Clamp and Reduce on float32 and int32, which work in that type where the plain kernels widen.
+// A float32 sum, difference, product or quotient is the same whether or not it is rounded to binary64 first.
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "ops/reduce.h"
+#include "ops/tuned/twins.h"
+#include "tensor/elements.h"
+
+namespace qref::tuned {
+namespace {
+
+using enum ElementType;
+using ops::Binary;
+
+/// A computed NaN is the positive quiet one. False for an integer that does not fit.
+bool store(float value, float& out) {
+  out = std::isnan(value) ? std::numeric_limits<float>::quiet_NaN() : value;
+  return true;
+}
+bool store(std::int64_t value, std::int32_t& out) {
+  out = static_cast<std::int32_t>(value);
+  return out == value;
+}
+
+/// out[i] = value(a[i], b[i % b's size]). The operands go to `value` in their own order, whichever is the larger.
+template <class T, class Value>
+Twin pairwise(const Site& site, Value value) {
+  const int larger = element_count(site.in[0].shape) == element_count(site.out[0].shape) ? 0 : 1;
+  if (!repeats_along(site.in[1 - larger].shape, site.in[larger].shape, site.out[0].shape)) return {};
+  return {"Binary", [larger, value, context = site.context](ops::Inputs in, ops::Outputs out, Workers& workers) {
+            const T* const a = in[larger].data<T>();
+            const T* const b = in[1 - larger].data<T>();
+            T* const y = writable<T>(out[0]);
+            const Dim period = in[1 - larger].size();
+            return context->share(workers, out[0].size(), 1, [&](Dim first, Dim last, Scratch&) {
+              int declined = 0;
+              const auto set = [&, swap = larger == 1](Dim i, T other) {
+                declined |= !store(value(swap ? other : a[i], swap ? a[i] : other), y[i]);
+              };
+              if (period == 1) {
+                for (Dim i = first; i < last; ++i) set(i, b[0]);
+              } else {
+                for (Dim start = first / period * period; start < last; start += period) {
+                  for (Dim i = std::max(first, start); i < std::min(last, start + period); ++i) set(i, b[i - start]);
+                }
+              }
+              return declined == 0;
+            });
+          }};
+}
+
+/// Wide is the type that a result is computed in.
+template <class T, class Wide>
+Twin binary_on(Binary::Function function, const Site& site) {
+  switch (function) {
+    case Binary::add: return pairwise<T>(site, std::plus<Wide>());
+    case Binary::subtract: return pairwise<T>(site, std::minus<Wide>());
+    case Binary::multiply: return pairwise<T>(site, std::multiplies<Wide>());
+    case Binary::maximum:
+      return pairwise<T>(site,
+                         [](Wide a, Wide b) { return std::isnan(a) || a > b || (a == b && std::signbit(b)) ? a : b; });
+    case Binary::minimum:
+      return pairwise<T>(site,
+                         [](Wide a, Wide b) { return std::isnan(a) || a < b || (a == b && std::signbit(a)) ? a : b; });
+    default: return {};
+  }
+}
+
+template <class T, class Wide>
+Twin clamp_on(const Site& site) {
+  return {"Clamp", [context = site.context](ops::Inputs in, ops::Outputs out, Workers& workers) {
+            using Limits = std::numeric_limits<T>;
+            const T low = in[1] ? *in[1].data<T>() : Limits::has_infinity ? -Limits::infinity() : Limits::min();
+            const T high = in[2] ? *in[2].data<T>() : Limits::has_infinity ? Limits::infinity() : Limits::max();
+            return context->share(workers, out[0].size(), 1, [&](Dim first, Dim last, Scratch&) {
+              const T* const x = in[0].data<T>();
+              T* const y = writable<T>(out[0]);
+              for (Dim i = first; i < last; ++i) store(Wide{std::min(std::max(x[i], low), high)}, y[i]);
+              return true;
+            });
+          }};
+}
+
+/// Sums over the middle axis of `split`. It declines unless every element is too small for any sum to leave int32.
+template <class T>
+Twin sum_on(AxisSplit split) {
+  return {"Reduce", [split](ops::Inputs in, ops::Outputs out, Workers&) {
+            const T* x = in[0].data<T>();
+            std::int32_t low = 0;
+            std::int32_t high = 0;
+            for (Dim i = 0; i < in[0].size(); ++i) {
+              low = std::min<std::int32_t>(low, x[i]);
+              high = std::max<std::int32_t>(high, x[i]);
+            }
+            if (std::max(-Dim{low}, Dim{high}) > std::numeric_limits<std::int32_t>::max() / split.extent) return false;
+            for (Dim o = 0; o < split.outer; ++o) {
+              auto* const sums = writable<std::int32_t>(out[0]) + o * split.inner;
+              std::fill_n(sums, split.inner, 0);
+              if (split.inner == 1) *sums = std::accumulate(x, x + split.extent, 0);
+              for (Dim i = 0; i < split.extent && split.inner > 1; ++i) {
+                std::transform(sums, sums + split.inner, x + i * split.inner, sums, std::plus());
+              }
+              x += split.extent * split.inner;
+            }
+            return true;
+          }};
+}
+
+}  // namespace
+
+Twin binary_twin(const Binary& op, const Site& site) {
+  if (site.out[0].type == float32 && op.function == Binary::divide) return pairwise<float>(site, std::divides());
+  if (site.out[0].type == float32) return binary_on<float, float>(op.function, site);
+  if (site.out[0].type == int32) return binary_on<std::int32_t, std::int64_t>(op.function, site);
+  return {};
+}
+
+Twin clamp_twin(const Site& site) {
+  if (element_count(site.in[1].shape) != 1 || element_count(site.in[2].shape) != 1) return {};
+  if (site.out[0].type == float32) return clamp_on<float, float>(site);
+  if (site.out[0].type == int32) return clamp_on<std::int32_t, std::int64_t>(site);
+  return {};
+}
+
+Twin reduce_twin(const ops::Reduce& op, const Site& site) {
+  if (op.function != Binary::add || op.type != int32 || op.axes.empty()) return {};
+  const Spec& x = site.in[0];
+  const auto [first, last] = std::ranges::minmax(op.axes);
+  const AxisSplit split{element_count(x.shape, 0, first), element_count(x.shape, first, last + 1),
+                        element_count(x.shape, last + 1, x.rank())};
+  if (split.outer * split.inner != element_count(site.out[0].shape)) return {};
+  switch (x.type) {
+    case int8: return sum_on<std::int8_t>(split);
+    case uint8: return sum_on<std::uint8_t>(split);
+    case int32: return sum_on<std::int32_t>(split);
+    default: return {};
+  }
+}
+
+}  // namespace qref::tuned

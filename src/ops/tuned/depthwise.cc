@@ -1,0 +1,212 @@
+// Twins whose windows each stay within one channel: depthwise Conv, and Pool.
+#include <cmath>
+
+#include "ops/pool.h"
+#include "ops/products.h"
+#include "ops/tuned/image.h"
+#include "ops/tuned/twins.h"
+#include "tensor/elements.h"
+
+namespace qref::tuned {
+namespace {
+
+using enum ElementType;
+
+/// A Conv's weights [channels, taps...] as padded rows [taps, channels], less their zero points.
+template <class T>
+std::vector<T> weights_by_tap(const Tensor& weights, const Tensor& zeros) {
+  const Dim channels = weights.dim(0);
+  const Dim taps = weights.size() / channels;
+  const std::vector<double> values = widen<double>(weights);
+  const std::vector<double> zero = zeros ? widen<double>(zeros) : std::vector{0.0};
+  std::vector<T> rows(weights.size() + kPadding);
+  for (Dim c = 0; c < channels; ++c) {
+    for (Dim t = 0; t < taps; ++t)
+      rows[t * channels + c] = static_cast<T>(values[c * taps + t] - zero[c % zero.size()]);
+  }
+  return rows;
+}
+
+/// A bias of one element or one for each channel, as a padded array.
+std::vector<double> bias_by_channel(const Tensor& bias, Dim channels) {
+  std::vector<double> values = widen<double>(bias ? reshaped(bias, {bias.size()}) : bias, {channels});
+  values.resize(channels + kPadding);
+  return values;
+}
+
+/// The arithmetic of byte integers.
+struct IntegerWindows {
+  using Element = float;
+  using Sum = std::int32_t;
+
+  Requantizer after;
+  std::int32_t zero = 0;  ///< Of the elements once they are unsigned.
+  std::vector<float> weights;
+  std::vector<std::int32_t> bias;
+
+  /// From a Conv's operands. False unless each sum is sure to be exact.
+  bool prepare(ops::Inputs in, const Image& image) {
+    const double stored_zero = in[3] ? widen<double>(in[3])[0] : 0;
+    if (std::abs(stored_zero) > 255) return false;
+    zero = static_cast<std::int32_t>(stored_zero) + flip_to_unsigned(in[0].type());
+    weights = weights_by_tap<float>(in[1], in[4]);
+    const std::vector<double> biases = bias_by_channel(in[2], image.channels);
+    for (Dim c = 0; c < image.channels; ++c) {
+      double bound = 0;
+      for (Dim i = c; i < in[1].size(); i += image.channels) bound += std::abs(weights[i]);
+      bound *= std::max(zero, 255 - zero);
+      if (bound >= kWholeFloatLimit || bound + std::abs(biases[c]) >= 0x1p31) return false;
+    }
+    bias.assign(biases.begin(), biases.end());
+    return true;
+  }
+
+  void read(const Target& target, const Tensor& x, Dim first, Dim count, float* out) const {
+    target.center(x.data<std::uint8_t>() + first, count, flip_to_unsigned(x.type()), zero, out);
+  }
+
+  bool write(const Target& target, const IntegerWindowRow& row, const Tensor& y, Dim first) const {
+    target.integer_windows(row);
+    const Rows out{writable(y) + first * after.output_size(), row.extent.columns * after.output_size()};
+    return after.apply(target, Rows<const std::int32_t>{row.out.data, row.out.stride}, 0, out, row.extent);
+  }
+};
+
+/// The arithmetic of floats.
+struct FloatWindows {
+  using Element = double;
+  using Sum = double;
+
+  std::vector<double> weights;
+  std::vector<double> bias;
+
+  /// False unless the zeros that stand for padding add nothing.
+  bool prepare(ops::Inputs in, const Image& image) {
+    weights = weights_by_tap<double>(in[1], {});
+    bias = bias_by_channel(in[2], image.channels);
+    return !in[3] && !in[4] && std::ranges::all_of(weights, [](double weight) { return std::isfinite(weight); });
+  }
+
+  void read(const Target& /*target*/, const Tensor& x, Dim first, Dim count, double* out) const {
+    read_floats(x, first, count, out);
+  }
+
+  bool write(const Target& target, const FloatWindowRow& row, const Tensor& y, Dim first) const {
+    target.float_windows(row);
+    const auto [pixels, channels] = row.extent;
+    for (Dim p = 0; p < pixels; ++p) {
+      write_floats(row.out[p], channels, y.type(), writable(y) + (first + p * channels) * element_size(y.type()));
+    }
+    return true;
+  }
+};
+
+/// Output rows [first, last) of the whole batch. Each input row is converted once, into a ring of lines that have their
+/// padding written out as zeros.
+template <class Windows>
+bool slide(const Target& target, const Image& image, const Windows& windows, const Tensor& input, const Tensor& output,
+           Dim first, Dim last, Scratch& scratch) {
+  using Element = typename Windows::Element;
+  const auto [batch, y, x, channels] = image;
+  const Dim ring = y.span();
+  const Dim line = (x.pad_before + x.extent + x.pad_after) * channels;
+  const Dim stride = round_up(channels, kPadding);
+  const Dim most_pixels = std::min(x.outputs, 7 * divide_up(256, stride));  // So that the sums stay in the cache.
+  const Rows lines{scratch.take<Element>(Scratch::inputs, ring * round_up(line, kPadding)), round_up(line, kPadding)};
+  const Rows sums{scratch.take<typename Windows::Sum>(Scratch::sums, most_pixels * stride), stride};
+  auto** const taps = scratch.take<const Element*>(Scratch::pointers, y.size * x.size);
+
+  Dim unread = 0;  // The first line that the ring has not had, counted from the top of the padding.
+  for (Dim row = first; row < last; ++row) {
+    const Dim top = row % y.outputs * y.stride;
+    for (unread = top == 0 ? 0 : std::max(unread, top); unread < top + ring; ++unread) {
+      Element* const to = lines[unread % ring];
+      const Dim inside = y.holds(unread - y.pad_before) ? x.extent * channels : 0;
+      std::fill_n(to, x.pad_before * channels, 0);
+      const Dim from = (row / y.outputs * y.extent + unread - y.pad_before) * inside;
+      windows.read(target, input, from, inside, to + x.pad_before * channels);
+      std::fill(to + x.pad_before * channels + inside, to + line, 0);
+    }
+    for (Dim p = 0; p < x.outputs; p += most_pixels) {
+      for (Dim ky = 0; ky < y.size; ++ky) {
+        const Element* const start = lines[(top + ky * y.dilation) % ring] + p * x.stride * channels;
+        for (Dim kx = 0; kx < x.size; ++kx) taps[ky * x.size + kx] = start + kx * x.dilation * channels;
+      }
+      if (!windows.write(target,
+                         {.taps = taps,
+                          .tap_count = y.size * x.size,
+                          .step = x.stride * channels,
+                          .weights = {windows.weights.empty() ? nullptr : windows.weights.data(), channels},
+                          .bias = windows.bias.data(),
+                          .out = sums,
+                          .extent = {std::min(most_pixels, x.outputs - p), channels}},
+                         output, (row * x.outputs + p) * channels)) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
+template <class Windows>
+bool slide(Context& context, Workers& workers, const Image& image, const Windows& windows, const Tensor& input,
+           const Tensor& output) {
+  const Dim cycles = image.x.outputs * image.channels * divide_up(image.y.size * image.x.size, 8);
+  return context.share(workers, image.batch * image.y.outputs, cycles, [&](Dim first, Dim last, Scratch& scratch) {
+    return slide(context.target, image, windows, input, output, first, last, scratch);
+  });
+}
+
+template <class Windows>
+Twin depthwise_with(Windows windows, const Image& image, const Site& site) {
+  return {"DepthwiseConv",
+          [windows = std::move(windows), image, context = site.context, preparation = Preparation(site.varies(1, 5))](
+              ops::Inputs in, ops::Outputs out, Workers& workers) mutable {
+            return preparation.update([&] { return windows.prepare(in, image); }) &&
+                   slide(*context, workers, image, windows, in[0], out[0]);
+          }};
+}
+
+}  // namespace
+
+Twin depthwise_twin(const ops::Conv& op, const Site& site, const Requantizer& after) {
+  const Spec& x = site.in[0];
+  const Spec& w = site.in[1];
+  const std::optional<Image> image = Image::of(op.window, x.shape, site.out[0].shape);
+  if (!image || op.groups != image->channels || op.groups != w.dim(0)) return {};
+  if (is_byte_integer(x.type) && is_byte_integer(w.type) && op.type == int32) {
+    if (image->y.size * image->x.size > kWholeFloatLimit / (255 * 255)) return {};
+    return depthwise_with(IntegerWindows{after}, *image, site);
+  }
+  if (is_wide_float(x.type) && is_wide_float(w.type) && is_wide_float(op.type) && after.keeps_sums()) {
+    return depthwise_with(FloatWindows{}, *image, site);
+  }
+  return {};
+}
+
+Twin pool_twin(const ops::Pool& op, const Site& site, const Requantizer& after) {
+  const Spec& x = site.in[0];
+  const std::optional<Image> image = Image::of(op.window, x.shape, site.out[0].shape);
+  if (!image || !is_byte_integer(x.type)) return {};
+  const Dim taps = image->y.size * image->x.size;
+  const std::int32_t flip = flip_to_unsigned(x.type);
+
+  IntegerWindows windows{after};
+  if (op.function == ops::Binary::add && op.type == int32 && taps < kWholeFloatLimit / 255) {
+    windows.zero = flip;
+    windows.weights.assign(taps * image->channels + kPadding, 1);
+    windows.bias.assign(image->channels + kPadding, 0);
+  } else if (op.function == ops::Binary::maximum && op.type == x.type && bit_width(x.type) == 8 && after.keeps_sums()) {
+    // As unsigned bytes no element is below the padding's 0.
+    windows.after.set_narrowing(x.type);
+    windows.bias.assign(image->channels + kPadding, -flip);
+  } else {
+    return {};
+  }
+  return {"Pool",
+          [windows, image = *image, context = site.context](ops::Inputs in, ops::Outputs out, Workers& workers) {
+            return slide(*context, workers, image, windows, in[0], out[0]);
+          }};
+}
+
+}  // namespace qref::tuned

@@ -1,0 +1,102 @@
+// Twins that work element by element: requantization, tables and GELU.
+#include <cstring>
+
+#include "ops/gelu.h"
+#include "ops/tuned/twins.h"
+#include "tensor/elements.h"
+
+namespace qref::tuned {
+namespace {
+
+using enum ElementType;
+
+template <class T>
+bool requantize(Context& context, Workers& workers, const Requantizer& requantizer, const Tensor& x, const Tensor& y) {
+  // With one factor for all, each element is a row of its own to share out, and a share is one long row.
+  const Dim columns = requantizer.per_column() ? x.shape().back() : 1;
+  const Rows<const T> from{x.data<T>(), columns};
+  const Rows to{writable(y), columns * requantizer.output_size()};
+  return context.share(workers, x.size() / columns, columns, [&](Dim first, Dim last, Scratch&) {
+    const Extent extent = columns > 1 ? Extent{last - first, columns} : Extent{1, last - first};
+    return requantizer.apply(context.target, Rows{from[first], from.stride}, 0, {to[first], to.stride}, extent);
+  });
+}
+
+/// Elements [first, last) of a table twin's result.
+template <class Entry>
+void look_up(const Target& target, const Entry* table, ops::Inputs in, Dim first, Dim last, Entry* out) {
+  const auto* const a = in[0].data<std::uint8_t>();
+  if (in.size() == 2) {
+    const Dim period = in[1].size();
+    while (first < last) {
+      const auto* b = in[1].data<std::uint8_t>() + first % period;
+      for (const Dim end = std::min(last, round_up(first + 1, period)); first < end; ++first) {
+        out[first] = table[a[first] << 8 | *b++];
+      }
+    }
+  } else if (element_size(in[0].type()) == 2) {
+    const auto* const x = in[0].data<std::uint16_t>();
+    std::transform(x + first, x + last, out + first, [table](std::uint16_t bits) { return table[bits]; });
+  } else if constexpr (sizeof(Entry) == 1) {
+    target.look_up(table, a + first, last - first, out + first);
+  } else {
+    std::transform(a + first, a + last, out + first, [table](std::uint8_t bits) { return table[bits]; });
+  }
+}
+
+template <class Entry>
+Twin table_of(Tensor table, const std::shared_ptr<Context>& context) {
+  return {"Table", [table = std::move(table), context](ops::Inputs in, ops::Outputs out, Workers& workers) {
+            return context->share(workers, out[0].size(), 1, [&](Dim first, Dim last, Scratch&) {
+              look_up(context->target, table.data<Entry>(), in, first, last, writable<Entry>(out[0]));
+              return true;
+            });
+          }};
+}
+
+}  // namespace
+
+std::optional<Requantizer> constant_requantizer(const ops::Operator& op, const Site& site) {
+  if (site.varies(1, static_cast<int>(site.in.size()))) return {};
+  std::vector<Tensor> parameters;
+  for (const Operand& operand : std::span(site.in).subspan(1)) parameters.push_back(operand.constant);
+  return Requantizer::of(op, site.in[0], parameters);
+}
+
+Twin requantize_twin(const ops::Operator& op, const Site& site) {
+  const Spec x = site.in[0];
+  if (x.type != int32 && x.type != float32) return {};
+  const bool varies = site.varies(1, static_cast<int>(site.in.size()));
+  if (!varies && !constant_requantizer(op, site)) return {};
+  return {
+      std::string(op.traits().name),
+      [op, x, context = site.context, preparation = Preparation(varies), requantizer = std::optional<Requantizer>()](
+          ops::Inputs in, ops::Outputs out, Workers& workers) mutable {
+        if (!preparation.update([&] { return (requantizer = Requantizer::of(op, x, in.subspan(1))).has_value(); })) {
+          return false;
+        }
+        return x.type == int32 ? requantize<std::int32_t>(*context, workers, *requantizer, in[0], out[0])
+                               : requantize<float>(*context, workers, *requantizer, in[0], out[0]);
+      }};
+}
+
+Twin table_twin(Tensor table, const std::shared_ptr<Context>& context) {
+  switch (element_size(table.type())) {
+    case 1: return table_of<std::uint8_t>(std::move(table), context);
+    case 2: return table_of<std::uint16_t>(std::move(table), context);
+    case 4: return table_of<std::uint32_t>(std::move(table), context);
+    default: return table_of<std::uint64_t>(std::move(table), context);
+  }
+}
+
+Twin gelu_twin(const ops::Gelu& op, const Site& site) {
+  if (op.tanh_form || site.in[0].type != float32) return {};
+  return {"Gelu", [context = site.context](ops::Inputs in, ops::Outputs out, Workers& workers) {
+            return context->share(workers, in[0].size(), 6, [&](Dim first, Dim last, Scratch&) {
+              context->target.gelu(in[0].data<float>() + first, last - first, writable<float>(out[0]) + first);
+              return true;
+            });
+          }};
+}
+
+}  // namespace qref::tuned

@@ -1,0 +1,192 @@
+#include "ops/tuned/matrices.h"
+
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "tensor/elements.h"
+
+namespace qref::tuned {
+namespace {
+
+using enum ElementType;
+
+/// A term of Terms, for column c of matrix m. It repeats if the matrices share their columns of the result.
+template <class T>
+class PerColumn {
+ public:
+  PerColumn(const Tensor& term, const MatrixLayout& layout)
+      : values_(term ? widen<T>(term) : std::vector<T>{0}), columns_(layout.columns) {}
+
+  T operator()(Dim m, Dim c) const { return values_[(m * columns_ + c) % values_.size()]; }
+
+ private:
+  std::vector<T> values_;
+  Dim columns_;
+};
+
+/// Makes `panels` hold this many zeros.
+template <class T>
+T* cleared(Tensor& panels, Dim count) {
+  if (!panels) panels = allocate(element_type_of<T>(), {count});
+  std::fill_n(writable<T>(panels), count, 0);
+  return writable<T>(panels);
+}
+
+/// How many columns to take at a time, so that their weights stay in the second-level cache and their sums in the
+/// first.
+Dim chunk_columns(Dim column_bytes, Dim panel) {
+  return std::clamp<Dim>((128 << 10) / column_bytes / panel, 1, 8) * panel;
+}
+
+}  // namespace
+
+IntegerMatrices::IntegerMatrices(const Target& target, MatrixLayout layout, ElementType a_type, Requantizer after)
+    : target_(&target),
+      layout_(layout),
+      after_(std::move(after)),
+      flip_(flip_to_unsigned(a_type)),
+      depth_(round_up(layout.depth, target.integer_group)),
+      columns_(round_up(layout.columns, target.integer_panel)) {}
+
+bool IntegerMatrices::pack(const Tensor& b) {
+  const Dim group = target_->integer_group;
+  const Dim step = layout_.position(0, 1, 0);
+  auto* const panels = cleared<std::int8_t>(panels_, layout_.count * columns_ * depth_);
+  b_excess_ = is_signed_integer(b.type()) ? 0 : 128;
+  sums_.assign(layout_.count * columns_, 0);
+  magnitudes_ = sums_;
+  for (Dim m = 0; m < layout_.count; ++m) {
+    for (Dim c = 0; c < layout_.columns; ++c) {
+      const Dim column = m * columns_ + c;
+      const std::uint8_t* const from = b.data<std::uint8_t>() + layout_.position(m, 0, c);
+      std::int8_t* const to = panels + column / panel() * panel() * depth_ + column % panel() * group;
+      Dim sum = 0;
+      Dim magnitude = 0;
+      for (Dim k = 0, depth = layout_.depth, excess = b_excess_, width = panel(); k < depth; ++k) {
+        const auto weight = static_cast<std::int8_t>(from[k * step] - excess);
+        to[(k & -group) * width + (k & (group - 1))] = weight;  // A group is a power of two.
+        sum += weight;
+        magnitude += std::abs(weight);
+      }
+      sums_[column] = sum;
+      magnitudes_[column] = magnitude;
+    }
+  }
+  return true;
+}
+
+// The sum of (u - a_zero) (b - b_zero) is that of u (b - b_zero), less a_zero times that of (b - b_zero).
+bool IntegerMatrices::set_terms(const Terms& terms, bool wraps) {
+  const Dim stored_zero = PerColumn<Dim>(terms.a_zero, layout_)(0, 0);
+  if (stored_zero < -flip_ || stored_zero > 255 - flip_) return false;
+  a_zero_ = static_cast<std::uint8_t>(stored_zero + flip_);
+  const Dim largest_a = std::max(+a_zero_, 255 - a_zero_);
+
+  const PerColumn<Dim> biases(terms.bias, layout_);
+  const PerColumn<Dim> b_zeros(terms.b_zero, layout_);
+  offsets_.assign(sums_.size(), 0);
+  b_zeros_.assign(sums_.size(), 0);
+  for (Dim m = 0; m < layout_.count; ++m) {
+    for (Dim c = 0; c < layout_.columns; ++c) {
+      const Dim column = m * columns_ + c;
+      const Dim bias = biases(m, c);
+      if (!std::in_range<std::int32_t>(bias) || !std::in_range<std::int16_t>(b_zeros(m, c))) return false;
+      const Dim b_zero = b_zeros(m, c) - b_excess_;
+      const Dim bound = std::abs(bias) + largest_a * (magnitudes_[column] + layout_.depth * std::abs(b_zero));
+      if (bound > std::numeric_limits<std::int32_t>::max() && !wraps) return false;
+      offsets_[column] = static_cast<std::int32_t>(bias - a_zero_ * (sums_[column] - layout_.depth * b_zero));
+      b_zeros_[column] = static_cast<std::int32_t>(b_zero);
+    }
+  }
+  if (std::ranges::count(b_zeros_, 0) == std::ssize(b_zeros_)) b_zeros_.clear();
+  return true;
+}
+
+bool IntegerMatrices::multiply(Rows<const Element> a, const Block& block, Rows<std::byte> out, Scratch& scratch) const {
+  const auto [rows, columns] = block.extent;
+  const Dim chunk = std::min(chunk_columns(depth_, panel()), round_up(columns, panel()));
+  const Rows sums{scratch.take<std::int32_t>(Scratch::sums, rows * chunk), chunk};
+  auto* const strip = scratch.take<std::int16_t>(Scratch::strip, std::min(rows, kMostStripRows) * round_up(depth_, 4));
+  for (Dim c = 0; c < columns; c += chunk) {
+    const Dim count = std::min(chunk, columns - c);
+    const Dim column = block.matrix * columns_ + block.column + c;
+    target_->integer_product({.a = a,
+                              .flip = flip_,
+                              .b = panels_.data<std::int8_t>() + column * depth_,
+                              .b_zeros = b_zeros_.empty() ? nullptr : &b_zeros_[column],
+                              .offsets = &offsets_[column],
+                              .sums = sums,
+                              .extent = {rows, round_up(count, panel())},
+                              .depth = layout_.depth,
+                              .scratch = strip});
+    if (!after_.apply(*target_, Rows<const std::int32_t>{sums.data, chunk}, block.result_column + block.column + c,
+                      {out.data + c * output_size(), out.stride}, {rows, count})) {
+      return false;
+    }
+  }
+  return true;
+}
+
+FloatMatrices::FloatMatrices(const Target& target, MatrixLayout layout, ElementType a_type, ElementType result,
+                             bool padded)
+    : target_(&target),
+      layout_(layout),
+      a_type_(a_type),
+      result_(result),
+      padded_(padded),
+      columns_(round_up(layout.columns, target.float_panel)) {}
+
+bool FloatMatrices::pack(const Tensor& b) {
+  exact_products_ = a_type_ != float64 && b.type() != float64;
+  auto* const panels = cleared<double>(panels_, layout_.count * columns_ * layout_.depth);
+  for (Dim m = 0; m < layout_.count; ++m) {
+    for (Dim c = 0; c < layout_.columns; c += panel()) {
+      const Rows to{panels + (m * columns_ + c) * layout_.depth, panel()};
+      const Dim count = std::min(panel(), layout_.columns - c);
+      const Dim run = layout_.transposed ? 1 : count;
+      for (Dim k = 0; k < layout_.depth; ++k) {
+        for (Dim i = 0; i < count; i += run) read_floats(b, layout_.position(m, k, c + i), run, to[k] + i);
+      }
+    }
+  }
+  // A sum that starts at +0 is never -0, so adding a zero of either sign leaves it as it was.
+  return !padded_ || std::all_of(panels, panels + panels_.size(), [](double weight) { return std::isfinite(weight); });
+}
+
+bool FloatMatrices::set_terms(const Terms& terms, bool /*wraps*/) {
+  const PerColumn<double> biases(terms.bias, layout_);
+  bias_.clear();
+  for (Dim m = 0; m < layout_.count; ++m) {
+    for (Dim c = 0; c < layout_.columns; ++c) bias_.push_back(biases(m, c));
+  }
+  return !terms.a_zero && !terms.b_zero;
+}
+
+void FloatMatrices::accumulate(Rows<const Element> a, const Block& block, Rows<double> sums) const {
+  target_->float_product({.a = a,
+                          .b = panels_.data<double>() + (block.matrix * columns_ + block.column) * layout_.depth,
+                          .sums = sums,
+                          .extent = {block.extent.rows, round_up(block.extent.columns, panel())},
+                          .depth = layout_.depth,
+                          .exact_products = exact_products_});
+}
+
+bool FloatMatrices::multiply(Rows<const Element> a, const Block& block, Rows<std::byte> out, Scratch& scratch) const {
+  const auto [rows, columns] = block.extent;
+  const Dim chunk = std::min(4 * panel(), round_up(columns, panel()));
+  const Rows sums{scratch.take<double>(Scratch::sums, rows * chunk), chunk};
+  for (Dim c = 0; c < columns; c += chunk) {
+    const Dim count = std::min(chunk, columns - c);
+    const double* const bias = &bias_[block.matrix * layout_.columns + block.column + c];
+    std::fill(sums[0], sums[rows], 0.0);
+    accumulate(a, {block.matrix, block.column + c, {rows, count}}, sums);
+    for (Dim r = 0; r < rows; ++r) {
+      std::transform(sums[r], sums[r] + count, bias, sums[r], std::plus());
+      write_floats(sums[r], count, result_, out[r] + c * output_size());
+    }
+  }
+  return true;
+}
+
+}  // namespace qref::tuned

@@ -1,0 +1,108 @@
+// The right-hand sides of matrix products, packed for a target: the core of MatMul, Conv and the recurrent twins.
+#pragma once
+
+#include <vector>
+
+#include "ops/tuned/requantizer.h"
+#include "ops/tuned/site.h"
+
+namespace qref::tuned {
+
+/// A tensor as `count` matrices of depth x columns, one after another.
+struct MatrixLayout {
+  Dim count = 1;
+  Dim depth;
+  Dim columns;
+  bool transposed;  ///< Each is stored as columns x depth.
+
+  Dim position(Dim matrix, Dim k, Dim c) const {
+    return matrix * depth * columns + (transposed ? c * depth + k : k * columns + c);
+  }
+};
+
+/// What surrounds the products. The bias and b_zero have one element, or one for each column of the result.
+struct Terms {
+  Tensor bias;
+  Tensor a_zero;
+  Tensor b_zero;
+};
+
+/// Some rows of a left-hand side, times some columns of one matrix.
+struct Block {
+  Dim matrix;
+  Dim column;  ///< The first, which starts a panel.
+  Extent extent;
+  Dim result_column;  ///< Where the matrix's column 0 lies in a row of the result.
+};
+
+/// For byte integers, summed in int32.
+class IntegerMatrices {
+ public:
+  using Element = std::uint8_t;
+
+  IntegerMatrices(const Target& target, MatrixLayout layout, ElementType a_type, Requantizer after = {});
+
+  Dim panel() const { return target_->integer_panel; }
+  Dim output_size() const { return after_.output_size(); }
+
+  /// The stored form of a's zero point.
+  Element zero() const { return a_zero_ ^ flip_; }
+
+  bool pack(const Tensor& b);
+
+  /// After pack(). False if some left-hand side could take a sum out of int32, unless that `wraps`.
+  bool set_terms(const Terms& terms, bool wraps);
+
+  /// `out` starts at the block's first element. False if the requantization might have a verdict.
+  bool multiply(Rows<const Element> a, const Block& block, Rows<std::byte> out, Scratch& scratch) const;
+
+ private:
+  const Target* target_;
+  MatrixLayout layout_;
+  Requantizer after_;
+  std::uint8_t flip_;
+  std::uint8_t a_zero_ = 0;  ///< Of the flipped elements.
+  Dim depth_;                ///< In whole groups.
+  Dim columns_;              ///< In whole panels.
+  Dim b_excess_ = 0;         ///< How far the stored weights are above the packed ones, which are signed.
+  Tensor panels_;
+  // For each packed column:
+  Dims sums_;
+  Dims magnitudes_;
+  std::vector<std::int32_t> offsets_;
+  std::vector<std::int32_t> b_zeros_;  ///< Empty if all are 0.
+};
+
+/// For floats, summed in binary64.
+class FloatMatrices {
+ public:
+  using Element = double;
+
+  /// With `padded`, a's rows hold zeros for terms that are to be left out.
+  FloatMatrices(const Target& target, MatrixLayout layout, ElementType a_type, ElementType result, bool padded = false);
+
+  Dim panel() const { return target_->float_panel; }
+  Dim output_size() const { return static_cast<Dim>(element_size(result_)); }
+  Element zero() const { return 0; }
+
+  /// False if a weight would make more than a zero of the padding.
+  bool pack(const Tensor& b);
+  bool set_terms(const Terms& terms, bool wraps);
+  bool multiply(Rows<const Element> a, const Block& block, Rows<std::byte> out, Scratch& scratch) const;
+
+  /// Adds the products alone to `sums`, whose rows have room for whole panels.
+  void accumulate(Rows<const Element> a, const Block& block, Rows<double> sums) const;
+
+ private:
+  const Target* target_;
+  MatrixLayout layout_;
+  ElementType a_type_;
+  ElementType result_;
+  bool padded_;
+  bool exact_products_ = false;
+  Dim columns_;  ///< In whole panels.
+  Tensor panels_;
+  std::vector<double> bias_;
+};
+
+}  // namespace qref::tuned

@@ -1,0 +1,214 @@
+// Twins of MatMul and Conv: they only say where the rows of each matrix product come from, and where its results go.
+#include "ops/products.h"
+
+#include <cstring>
+
+#include "ops/tuned/image.h"
+#include "ops/tuned/matrices.h"
+#include "ops/tuned/twins.h"
+#include "tensor/elements.h"
+
+namespace qref::tuned {
+namespace {
+
+using enum ElementType;
+
+/// One of an operator's matrix products: a group of a Conv, or one index of a MatMul's leading axes.
+struct Part {
+  Dim matrix;
+  Dim input;  ///< The positions of its first elements.
+  Dim output;
+};
+
+struct Problem {
+  MatrixLayout layout;
+  Dim rows;  ///< Of each part.
+  Dim input_stride;
+  Dim output_stride;
+  std::vector<Part> parts;
+  std::optional<Image> image;  ///< If a row is a window of an image, and not a run of the input.
+};
+
+void read(const Tensor& x, Dim first, Dim count, std::uint8_t* out) {
+  std::memcpy(out, x.data<std::uint8_t>() + first, count);
+}
+void read(const Tensor& x, Dim first, Dim count, double* out) { read_floats(x, first, count, out); }
+
+/// Lays out the windows of `count` output positions as rows, with `width` channels from `channel` at each tap.
+template <class T>
+void read_windows(const Image& image, const Tensor& input, Dim channel, Dim width, T zero, Dim first, Dim count,
+                  T* out) {
+  const auto [batch, y, x, channels] = image;
+  const bool taps_adjoin = x.dilation == 1 && width == channels;
+  Dim n = first / x.outputs / y.outputs;
+  Dim py = first / x.outputs % y.outputs;
+  Dim px = first % x.outputs;
+  for (; count > 0; --count) {
+    const Dim run = taps_adjoin && x.holds(x.tap(px, 0)) && x.holds(x.tap(px, x.size - 1)) ? x.size : 1;
+    for (Dim ky = 0; ky < y.size; ++ky) {
+      for (Dim kx = 0; kx < x.size; kx += run, out += run * width) {
+        if (y.holds(y.tap(py, ky)) && x.holds(x.tap(px, kx))) {
+          read(input, ((n * y.extent + y.tap(py, ky)) * x.extent + x.tap(px, kx)) * channels + channel, run * width,
+               out);
+        } else {
+          std::fill_n(out, run * width, zero);
+        }
+      }
+    }
+    if (++px < x.outputs) continue;
+    px = 0;
+    py = py + 1 < y.outputs ? py + 1 : 0;
+    n += py == 0 ? 1 : 0;
+  }
+}
+
+template <class Matrices>
+class ProductTwin {
+ public:
+  ProductTwin(Problem problem, Matrices matrices, bool wraps, const Site& site)
+      : problem_(std::move(problem)),
+        matrices_(std::move(matrices)),
+        wraps_(wraps),
+        packing_(site.varies(1, 2)),
+        terms_(site.varies(1, 5)),
+        context_(site.context) {}
+
+  bool operator()(ops::Inputs in, ops::Outputs out, Workers& workers) {
+    if (!packing_.update([&] { return matrices_.pack(in[1]); })) return false;
+    if (!terms_.update([&] { return matrices_.set_terms({in[2], in[3], in[4]}, wraps_); })) return false;
+
+    // Threads share the rows, or the columns if rows are few.
+    const Dim rows = std::ssize(problem_.parts) * problem_.rows;
+    const Dim columns = problem_.layout.columns;
+    const Dim panel = matrices_.panel();
+    const Dim cycles = divide_up(problem_.layout.depth * sizeof(Element), 32);  // For each result.
+    if (rows >= 8 * workers.count()) {
+      return context_->share(workers, rows, columns * cycles, [&](Dim first, Dim last, Scratch& scratch) {
+        return multiply(in[0], out[0], first, last, 0, columns, scratch);
+      });
+    }
+    return context_->share(
+        workers, divide_up(columns, panel), rows * panel * cycles, [&](Dim first, Dim last, Scratch& scratch) {
+          return multiply(in[0], out[0], 0, rows, first * panel, std::min(last * panel, columns), scratch);
+        });
+  }
+
+ private:
+  using Element = typename Matrices::Element;
+
+  /// Rows [first, last) of all the parts together, and columns [left, right) of each.
+  bool multiply(const Tensor& x, const Tensor& y, Dim first, Dim last, Dim left, Dim right, Scratch& scratch) const {
+    const Dim most_rows = std::clamp<Dim>((1 << 20) / problem_.layout.depth, 1, 48);
+    const Dim size = matrices_.output_size();
+    while (first < last) {
+      const Part& part = problem_.parts[first / problem_.rows];
+      const Dim row = first % problem_.rows;
+      const Dim rest = std::min(last - first, problem_.rows - row);
+      const Dim count = rest < most_rows * 5 / 4 ? rest : most_rows;  // A few rows are not worth a pass of their own.
+      const Block block{part.matrix, left, {count, right - left}, part.output % problem_.output_stride};
+      const Rows out{writable(y) + (part.output + row * problem_.output_stride + left) * size,
+                     problem_.output_stride * size};
+      if (!matrices_.multiply(rows_of(x, part, row, count, scratch), block, out, scratch)) return false;
+      first += count;
+    }
+    return true;
+  }
+
+  Rows<const Element> rows_of(const Tensor& x, const Part& part, Dim first, Dim count, Scratch& scratch) const {
+    const Dim depth = problem_.layout.depth;
+    const Dim start = part.input + first * problem_.input_stride;
+    if (!problem_.image && element_size(x.type()) == sizeof(Element)) {
+      return {x.data<Element>() + start, problem_.input_stride};
+    }
+    auto* const rows = scratch.take<Element>(Scratch::inputs, count * depth);
+    if (const auto& image = problem_.image) {
+      read_windows(*image, x, part.input, depth / image->y.size / image->x.size, matrices_.zero(), first, count, rows);
+    } else {
+      for (Dim r = 0; r < count; ++r) read(x, start + r * problem_.input_stride, depth, rows + r * depth);
+    }
+    return {rows, depth};
+  }
+
+  Problem problem_;
+  Matrices matrices_;
+  bool wraps_;
+  Preparation packing_;
+  Preparation terms_;
+  std::shared_ptr<Context> context_;
+};
+
+template <class Op>
+Twin twin_for(const Op& op, Problem problem, const Site& site, const Requantizer& after) {
+  const MatrixLayout layout = problem.layout;
+  const Target& target = site.context->target;
+  const ElementType a = site.in[0].type;
+  const ElementType b = site.in[1].type;
+  const std::string name(Op::kTraits.name);
+
+  // Filling a panel would multiply the memory of a long, thin matrix.
+  if (layout.columns < 8 && layout.count * layout.depth > 1 << 18) return {};
+
+  if (is_byte_integer(a) && is_byte_integer(b) && op.type == int32) {
+    IntegerMatrices matrices(target, layout, a, after);
+    return {name,
+            ProductTwin(std::move(problem), std::move(matrices), op.accumulation == ops::Accumulation::wraps, site)};
+  }
+  if (is_wide_float(a) && is_wide_float(b) && is_wide_float(op.type) && after.keeps_sums()) {
+    const bool padded = problem.image && (problem.image->y.is_padded() || problem.image->x.is_padded());
+    return {name, ProductTwin(std::move(problem), FloatMatrices(target, layout, a, op.type, padded), false, site)};
+  }
+  return {};
+}
+
+/// For each matrix of the result, which matrix of `operand` it reads.
+Dims matrices_read(const Shape& operand, const Shape& result) {
+  const Shape leading(operand.begin(), operand.end() - 2);
+  const Tensor numbers = tensor_of_integers(int64, leading, iota(element_count(leading)));
+  return widen<Dim>(numbers, Shape(result.begin(), result.end() - 2));
+}
+
+}  // namespace
+
+Twin mat_mul_twin(const ops::MatMul& op, const Site& site, const Requantizer& after) {
+  if (!is_per_column(site.in[2].shape) || element_count(site.in[3].shape) != 1 || !is_per_column(site.in[4].shape)) {
+    return {};
+  }
+  const Shape& a = site.in[0].shape;
+  const Shape& b = site.in[1].shape;
+  const Dim rows = a[a.size() - 2];
+  const Dim depth = a.back();
+  const Dim columns = b.back();
+  Problem problem{.layout = {element_count(b) / (depth * columns), depth, columns, false},
+                  .rows = rows,
+                  .input_stride = depth,
+                  .output_stride = columns};
+  if (problem.layout.count == 1) {
+    problem.rows = element_count(a) / depth;
+    problem.parts = {{}};
+  } else {
+    const Dims of_a = matrices_read(a, site.out[0].shape);
+    const Dims of_b = matrices_read(b, site.out[0].shape);
+    for (Dim i = 0; i < std::ssize(of_a); ++i)
+      problem.parts.push_back({of_b[i], of_a[i] * rows * depth, i * rows * columns});
+  }
+  return twin_for(op, std::move(problem), site, after);
+}
+
+Twin conv_twin(const ops::Conv& op, const Site& site, const Requantizer& after) {
+  const std::optional<Image> image = Image::of(op.window, site.in[0].shape, site.out[0].shape);
+  if (!image) return {};
+  const auto& [batch, y, x, channels] = *image;
+  const Dim outputs = site.in[1].dim(0);
+  Problem problem{.layout = {op.groups, y.size * x.size * channels / op.groups, outputs / op.groups, true},
+                  .rows = batch * y.outputs * x.outputs,
+                  .input_stride = channels,
+                  .output_stride = outputs};
+  const auto is_pointwise = [](const ImageAxis& axis) {
+    return axis.size == 1 && axis.stride == 1 && axis.pad_before == 0 && axis.outputs == axis.extent;
+  };
+  if (!is_pointwise(y) || !is_pointwise(x)) problem.image = image;
+  for (Dim g = 0; g < op.groups; ++g) problem.parts.push_back({g, g * channels / op.groups, g * outputs / op.groups});
+  return twin_for(op, std::move(problem), site, after);
+}
+
+}  // namespace qref::tuned

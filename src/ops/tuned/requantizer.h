@@ -1,0 +1,59 @@
+// A Rescale or Quantize and the Clamp after it, in the form that the vector loops take.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "ops/rescale.h"
+#include "ops/tuned/target.h"
+
+namespace qref::tuned {
+
+/// Whether `op` is a Rescale or a Quantize.
+bool is_requantization(const ops::Operator& op);
+
+class Requantizer {
+ public:
+  /// One that keeps int32 sums as they are.
+  Requantizer() = default;
+
+  /// For `op` on a tensor like x. `parameters` are its other two operands, and then a Clamp's bounds if there is one.
+  /// Nothing, unless they vary along x's last axis at most and the loops cover the case.
+  static std::optional<Requantizer> of(const ops::Operator& op, const Spec& x, ops::Inputs parameters);
+
+  /// Becomes this Rescale, with one factor or one for each column. False if the loops do not cover it.
+  bool set_fixed(const ops::Rescale& op, std::span<const Multiplier> factors, std::int64_t low, std::int64_t high);
+
+  /// Becomes one that only changes the type, of values that fit it.
+  void set_narrowing(ElementType type);
+
+  bool keeps_sums() const { return method_ == Method::keep; }
+  bool per_column() const { return per_column_; }
+  Dim output_size() const { return narrowing_.bytes; }
+
+  /// x starts at this column. False if some element might have a verdict.
+  bool apply(const Target& target, Rows<const std::int32_t> x, Dim column, Rows<std::byte> out, Extent extent) const;
+  bool apply(const Target& target, Rows<const float> x, Dim column, Rows<std::byte> out, Extent extent) const;
+
+ private:
+  enum class Method { keep, fixed_point, float32 };
+
+  bool set_float(const std::vector<double>& scales, ElementType type, std::int64_t zero, std::int64_t low,
+                 std::int64_t high);
+  bool set_range(ElementType type, std::int64_t zero, std::int64_t low, std::int64_t high);
+
+  Method method_ = Method::keep;
+  bool per_column_ = false;
+  Narrowing narrowing_{.bytes = 4};
+  std::vector<float> scale_;
+  // As in FixedScaling:
+  std::vector<std::int32_t> multiplier_;
+  std::vector<std::int32_t> left_;
+  std::vector<std::int32_t> right_;
+  std::vector<std::int32_t> twice_;
+  bool only_right_ = false;
+  std::int32_t input_zero_ = 0;
+};
+
+}  // namespace qref::tuned

@@ -1,0 +1,110 @@
+// What a twin is made from, and what all twins of a plan share.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "ops/tuned/target.h"
+
+namespace qref::tuned {
+
+/// One thread's working memory. It only grows, so a repeated run allocates none.
+class Scratch {
+ public:
+  enum Use { inputs, strip, sums, pointers, kUseCount };
+
+  /// A padded array that holds anything, good until the next call for this use.
+  template <class T>
+  T* take(Use use, Dim count) {
+    return static_cast<T*>(take_bytes(use, (count + kPadding) * static_cast<Dim>(sizeof(T))));
+  }
+
+ private:
+  void* take_bytes(Use use, Dim count);
+
+  std::array<Tensor, kUseCount> buffers_;
+};
+
+class Context {
+ public:
+  explicit Context(const Target& chosen) : target(chosen), scratch_(1) {}
+
+  /// Divides [0, count) among the threads, if `cycles` for each unit make that worth it, and calls
+  /// work(first, last, scratch) on each. False if any call gives false.
+  template <class Work>
+  bool share(Workers& workers, Dim count, Dim cycles, const Work& work) {
+    return share_ranges(workers, count, cycles, std::cref(work));
+  }
+
+  /// The calling thread's.
+  Scratch& scratch() { return scratch_[0]; }
+
+  const Target& target;
+
+ private:
+  bool share_ranges(Workers& workers, Dim count, Dim cycles, const std::function<bool(Dim, Dim, Scratch&)>& work);
+
+  std::vector<Scratch> scratch_;
+};
+
+struct Operand : Spec {
+  Tensor constant;
+
+  /// Present, and not the same in every run.
+  bool varies() const { return type != ElementType::undefined && !constant; }
+};
+
+/// The place in a plan that a twin is to fill. No tensor there is empty.
+struct Site {
+  std::vector<Operand> in;
+  ops::Specs out;
+  std::shared_ptr<Context> context;
+
+  /// Whether any of the operands [first, last) varies.
+  bool varies(int first, int last) const {
+    return std::any_of(in.begin() + first, in.begin() + last, [](const Operand& x) { return x.varies(); });
+  }
+};
+
+/// Work on operands, such as packing weights: done in the first run, and again in each if they vary.
+class Preparation {
+ public:
+  explicit Preparation(bool varies) : varies_(varies) {}
+
+  /// Gives what `prepare` last gave: whether the twin can go on.
+  template <class Prepare>
+  bool update(const Prepare& prepare) {
+    if (varies_ || !done_) ok_ = prepare();
+    done_ = true;
+    return ok_;
+  }
+
+ private:
+  bool varies_;
+  bool done_ = false;
+  bool ok_ = false;
+};
+
+/// An integer type whose elements take one byte.
+bool is_byte_integer(ElementType type);
+
+/// What to xor such an element with to make it unsigned. That adds 128 to a signed one.
+std::uint8_t flip_to_unsigned(ElementType type);
+
+/// Whether `operand` is absent, has one element, or varies only along its last axis.
+bool is_per_column(const Shape& operand);
+
+/// Whether `full` has as many elements as `result`, and `part` broadcasts to it by repeating as a whole.
+bool repeats_along(const Shape& part, const Shape& full, const Shape& result);
+
+/// A float type of 16 bits or more, which the next two functions take.
+bool is_wide_float(ElementType type);
+
+/// Elements [first, first + count) of a float tensor, to and from binary64, as widen() and narrow() convert them.
+void read_floats(const Tensor& x, Dim first, Dim count, double* out);
+void write_floats(const double* values, Dim count, ElementType type, std::byte* out);
+
+}  // namespace qref::tuned

@@ -1,0 +1,128 @@
+// Compiles the loops in vector/ once for each instruction set, and finds those that the host can run.
+#include "ops/tuned/target.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <limits>
+#include <numbers>
+
+#include "quant/elementary.h"
+#include "quant/gelu.h"
+#include "tensor/float_format.h"
+
+// Only these targets, to keep the build short. 32-bit NEON has no binary64, and flushes subnormals.
+#ifndef HWY_DISABLED_TARGETS
+#ifdef __aarch64__
+#define HWY_DISABLED_TARGETS ~(HWY_NEON | HWY_SCALAR)
+#else
+#define HWY_DISABLED_TARGETS ~(HWY_AVX3 | HWY_AVX2 | HWY_SCALAR)
+#endif
+#define HWY_BROKEN_EMU128 1
+#define HWY_COMPILE_ALL_ATTAINABLE
+#endif
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/tuned/target.cc"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace qref::tuned::HWY_NAMESPACE {
+namespace {
+
+#include "ops/tuned/vector/lanes.inc"
+// The rest use that one, but not each other.
+#include "ops/tuned/vector/elementary.inc"
+#include "ops/tuned/vector/float_product.inc"
+#include "ops/tuned/vector/integer_product.inc"
+#include "ops/tuned/vector/movement.inc"
+#include "ops/tuned/vector/requantize.inc"
+#include "ops/tuned/vector/windows.inc"
+
+template <class Dot>
+constexpr Target target_with(const char* name) {
+  return {.name = name,
+          .integer_panel = Dot::kPanel,
+          .integer_group = Dot::kGroup,
+          .integer_product = integer_product<Dot>,
+          .float_panel = kFloatPanel,
+          .float_product = float_product,
+          .center = center,
+          .integer_windows = integer_windows,
+          .float_windows = float_windows,
+          .rescale = rescale,
+          .quantize_sums = quantize<std::int32_t>,
+          .quantize_floats = quantize<float>,
+          .gelu = gelu_floats,
+          .tanh = tanh_floats,
+          .look_up = look_up,
+          .transpose = transpose};
+}
+
+#if HWY_TARGET == HWY_AVX3
+constexpr Target kVnni = target_with<QuadDot>("avx512-vnni");
+constexpr Target kTarget = target_with<PairDot>("avx512");
+#elif HWY_TARGET == HWY_AVX2
+constexpr Target kVnni = target_with<QuadDot>("emulated-vnni");
+constexpr Target kTarget = target_with<PairDot>("avx2");
+#elif HWY_TARGET == HWY_NEON
+constexpr Target kTarget = target_with<PairDot>("neon");
+#else
+constexpr Target kTarget = target_with<EigenDot>("portable");
+#endif
+
+}  // namespace
+}  // namespace qref::tuned::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace qref::tuned {
+namespace {
+
+/// Best first. It asks the processor, and not Highway, whose answer any library in the process can override.
+std::vector<const Target*> runnable_targets() {
+  std::vector<const Target*> targets;
+#if HWY_TARGETS & HWY_AVX3
+  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
+      __builtin_cpu_supports("avx512bw")) {
+    if (__builtin_cpu_supports("avx512vnni")) targets.push_back(&N_AVX3::kVnni);
+    targets.push_back(&N_AVX3::kTarget);
+  }
+#endif
+#if HWY_TARGETS & HWY_AVX2
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2")) {
+    targets.push_back(&N_AVX2::kTarget);
+  }
+#endif
+#if HWY_TARGETS & HWY_NEON
+  targets.push_back(&N_NEON::kTarget);
+#endif
+  targets.push_back(&N_SCALAR::kTarget);
+  return targets;
+}
+
+}  // namespace
+
+std::vector<std::string> target_names() {
+  std::vector<std::string> names;
+  for (const Target* target : runnable_targets()) names.emplace_back(target->name);
+  return names;
+}
+
+const Target* find_target(std::string_view name) {
+  for (const Target* target : runnable_targets()) {
+    if (target->name == name) return target;
+  }
+  return nullptr;
+}
+
+const Target* emulated_vnni_target() {
+#if HWY_TARGETS & HWY_AVX2
+  if (find_target("avx2") != nullptr) return &N_AVX2::kVnni;
+#endif
+  return nullptr;
+}
+
+}  // namespace qref::tuned
+#endif

@@ -1,0 +1,41 @@
+// Names for one target's vectors. target.cc includes each file of this folder once for each target, in a namespace of
+// that target's own. The portable target has one lane, which cannot be split into narrower ones.
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+constexpr hn::ScalableTag<std::int32_t> kInts;
+constexpr hn::ScalableTag<float> kFloats;
+constexpr hn::ScalableTag<double> kDoubles;
+using Ints = hn::Vec<hn::ScalableTag<std::int32_t>>;
+using Floats = hn::Vec<hn::ScalableTag<float>>;
+using Doubles = hn::Vec<hn::ScalableTag<double>>;
+constexpr Dim kLanes = hn::MaxLanes(kInts);
+constexpr Dim kDoubleLanes = hn::MaxLanes(kDoubles);
+
+/// A float32 of magnitude below 2^22, added to this, is rounded to a whole number, which the sum's low bits then hold.
+constexpr float kWholeMagic = 0x1.8p23f;
+constexpr std::int32_t kWholeMagicBits = std::bit_cast<std::int32_t>(kWholeMagic);
+
+/// Calls work(i) for each i below kCount with no loop, so that an array of vectors that it indexes stays in registers.
+template <int kCount, class Work>
+HWY_INLINE void unrolled(const Work& work) {
+  if constexpr (kCount > 0) {
+    unrolled<kCount - 1>(work);
+    work(kCount - 1);
+  }
+}
+#define QREF_INLINE HWY_ATTR __attribute__((always_inline))
+
+/// Covers [first, count) with calls of work(size, start), where size is a constant: kMost, then half that, and so on.
+template <int kMost, class Work>
+HWY_INLINE void in_strips(Dim count, const Work& work, Dim first = 0) {
+  for (; first + kMost <= count; first += kMost) work(std::integral_constant<int, kMost>{}, first);
+  if constexpr (kMost > 1) in_strips<kMost / 2>(count, work, first);
+}
+
+/// The bytes x[i] ^ flip, one in each lane of d.
+template <class D>
+HWY_INLINE hn::Vec<D> load_bytes(D d, const std::uint8_t* x, std::uint8_t flip) {
+  const hn::Rebind<std::uint8_t, D> bytes;
+  return hn::PromoteTo(d, hn::Xor(hn::LoadU(bytes, x), hn::Set(bytes, flip)));
+}

@@ -1,0 +1,118 @@
+// Rescale and Quantize.
+
+template <class Out>
+HWY_INLINE void store_low_bytes(Ints y, std::byte* out) {
+  const hn::RebindToUnsigned<decltype(kInts)> words;
+  const hn::Rebind<Out, decltype(kInts)> narrow;
+  if constexpr (sizeof(Out) == 4) {
+    hn::StoreU(hn::BitCast(words, y), words, reinterpret_cast<Out*>(out));
+  } else {
+    hn::StoreU(hn::TruncateTo(narrow, hn::BitCast(words, y)), narrow, reinterpret_cast<Out*>(out));
+  }
+}
+
+/// out[r, c] = the low bytes of value(x[r, c], c), a vector at a time. Past a row's end, x reads as `filler`.
+template <class Out, class In, class Value>
+HWY_INLINE void map_rows(Rows<const In> x, Rows<std::byte> out, Extent extent, In filler, const Value& value) {
+  const hn::ScalableTag<In> d;
+  const Dim whole = extent.columns / kLanes * kLanes;
+  for (Dim r = 0; r < extent.rows; ++r) {
+    for (Dim c = 0; c < whole; c += kLanes) {
+      store_low_bytes<Out>(value(hn::LoadU(d, x[r] + c), c), out[r] + c * sizeof(Out));
+    }
+    if (whole == extent.columns) continue;
+    In rest[kLanes];
+    Out results[kLanes];
+    std::fill_n(rest, kLanes, filler);
+    std::copy(x[r] + whole, x[r] + extent.columns, rest);
+    store_low_bytes<Out>(value(hn::LoadU(d, rest), whole), reinterpret_cast<std::byte*>(results));
+    std::memcpy(out[r] + whole * sizeof(Out), results, (extent.columns - whole) * sizeof(Out));
+  }
+}
+
+template <class In, class Value>
+HWY_INLINE void map_rows(int bytes, Rows<const In> x, Rows<std::byte> out, Extent extent, In filler,
+                         const Value& value) {
+  if (bytes == 1) map_rows<std::uint8_t>(x, out, extent, filler, value);
+  if (bytes == 2) map_rows<std::uint16_t>(x, out, extent, filler, value);
+  if (bytes == 4) map_rows<std::uint32_t>(x, out, extent, filler, value);
+}
+
+/// (v * multiplier + nudge) >> 31, for a nudge that is not negative.
+HWY_INLINE Ints multiply_high(Ints v, const std::int32_t* multiplier, Ints nudge) {
+#if HWY_TARGET == HWY_SCALAR
+  const std::int64_t product = std::int64_t{hn::GetLane(v)} * *multiplier + hn::GetLane(nudge);
+  return hn::Set(kInts, static_cast<std::int32_t>(product >> 31));
+#else
+  const hn::ScalableTag<std::uint64_t> pairs;
+  const auto paired = [&](auto x) QREF_INLINE { return hn::BitCast(pairs, x); };
+  const Ints odd_v = hn::BitCast(kInts, hn::ShiftRight<32>(paired(v)));
+  const auto even_nudge = paired(nudge) & hn::Set(pairs, 0xffffffff);
+  const auto even = paired(hn::MulEven(v, hn::LoadU(kInts, multiplier))) + even_nudge;
+  const auto odd = paired(hn::MulEven(odd_v, hn::LoadU(kInts, multiplier + 1))) + hn::ShiftRight<32>(paired(nudge));
+  return hn::OddEven(hn::BitCast(kInts, odd + odd), hn::BitCast(kInts, hn::ShiftRight<31>(even)));
+#endif
+}
+
+HWY_INLINE Ints saturated(std::int64_t x) {
+  using Limits = std::numeric_limits<std::int32_t>;
+  return hn::Set(kInts, static_cast<std::int32_t>(std::clamp<std::int64_t>(x, Limits::min(), Limits::max())));
+}
+
+bool rescale(const FixedScaling& given, Rows<const std::int32_t> x, Rows<std::byte> out, Extent extent) {
+  const FixedScaling s = given;  // A copy, which no store can change.
+  const Narrowing& n = s.narrowing;
+  const Dim column_mask = s.per_column ? -1 : 0;
+
+  // The result is (halves + 1) >> 1. Clamping the halves first keeps that sum within int32.
+  const Ints low = saturated(2 * (std::int64_t{n.low} - n.zero));
+  const Ints high = saturated(2 * (std::int64_t{n.high} - n.zero));
+  const Ints addend = hn::Set(kInts, 2 * n.zero + 1);
+  const auto scale = [&](Ints v, const std::int32_t* multiplier, Ints right, Ints twice) QREF_INLINE {
+    const Ints t = multiply_high(v, multiplier, twice & hn::Set(kInts, 1 << 30));
+    const Ints halves = (t + (hn::BroadcastSignBit(v) & twice)) >> right;
+    return hn::ShiftRight<1>(hn::Min(hn::Max(halves, low), high) + addend);
+  };
+
+  if (s.only_right) {
+    const Ints twice = hn::Set(kInts, s.twice[0]);
+    map_rows(n.bytes, x, out, extent, 0, [&](Ints v, Dim column) QREF_INLINE {
+      const Dim c = column & column_mask;
+      return scale(v, s.multiplier + c, hn::LoadU(kInts, s.right + c), twice);
+    });
+    return true;
+  }
+
+  const Ints input_zero = hn::Set(kInts, s.input_zero);
+  Ints overflows = hn::Zero(kInts);
+  map_rows(n.bytes, x, out, extent, s.input_zero, [&](Ints stored, Dim column) QREF_INLINE {
+    const Dim c = column & column_mask;
+    const Ints left = hn::LoadU(kInts, s.left + c);
+    const Ints difference = stored - input_zero;
+    const Ints v = difference << left;
+    overflows |= hn::BroadcastSignBit((stored ^ input_zero) & (stored ^ difference)) | ((v >> left) ^ difference);
+    return scale(v, s.multiplier + c, hn::LoadU(kInts, s.right + c), hn::LoadU(kInts, s.twice + c));
+  });
+  return hn::AllTrue(kInts, overflows == hn::Zero(kInts));
+}
+
+template <class In>
+void quantize(const FloatScaling& scaling, Rows<const In> x, Rows<std::byte> out, Extent extent) {
+  const Narrowing n = scaling.narrowing;
+  const float* const scales = scaling.scale;
+  const Dim column_mask = scaling.per_column ? -1 : 0;
+  const Floats low = hn::Set(kFloats, static_cast<float>(n.low - n.zero));
+  const Floats high = hn::Set(kFloats, static_cast<float>(n.high - n.zero));
+  const Ints addend = hn::Set(kInts, n.zero - kWholeMagicBits);
+  map_rows(n.bytes, x, out, extent, In{}, [&](auto stored, Dim column) QREF_INLINE {
+    const Floats scale = hn::LoadU(kFloats, scales + (column & column_mask));
+    Floats y;
+    if constexpr (std::is_same_v<In, float>) {
+      y = stored / scale;
+      y = hn::IfThenElse(y > low, y, low);
+    } else {
+      y = hn::Max(hn::ConvertTo(kFloats, stored) * scale, low);  // The scale is finite, so this is no NaN.
+    }
+    return hn::BitCast(kInts, hn::Min(y, high) + hn::Set(kFloats, kWholeMagic)) + addend;
+  });
+}

@@ -1,0 +1,233 @@
+// Each test also counts the trials that a twin ran, since one that declined would agree for no merit of its own.
+#include "ops/products.h"
+
+#include "ops/pool.h"
+#include "ops/quantize.h"
+#include "ops/quantized_lstm.h"
+#include "ops/rescale.h"
+#include "ops/rnn.h"
+#include "support/catch.h"
+#include "trial.h"
+
+namespace qref::test {
+namespace {
+
+using ops::Accumulation;
+
+ElementType byte_type(Trial& t) { return t.pick({int8, uint8}); }
+
+/// None, one, or one for each column.
+Shape term_shape(Trial& t, Dim columns) { return t.one_in(2) ? Shape{columns} : Shape{}; }
+
+/// Sums as they are, or after one of the requantizations that fuse.
+Value requantized(Trial& t, Value sums) {
+  if (t.one_in(4)) return sums;
+  const ElementType type = t.pick({int8, uint8, int16});
+  const Shape shape = term_shape(t, sums.dim(-1));
+  const Dim zero = t.between(0, 127);
+  const Value y =
+      t.one_in(2)
+          ? emit(ops::Rescale{type, t.pick({Rounding::twice, Rounding::half_up}), ops::Rescale::shifted_int32, 0, zero},
+                 {sums, t.constant(t.some_integers(int32, shape, 1 << 30, highest(int32))),
+                  t.constant(t.some_integers(int32, shape, t.pick({30, 38}), 42))})
+          : emit(ops::Quantize{.type = type, .multiply = true},
+                 {sums, t.constant(t.some_floats(float32, shape, 0.002)), t.constant(integers(type, {}, {zero}))});
+  return t.one_in(2) ? clamp(y, 3, 120) : y;
+}
+
+/// x, w and the three terms of an integer product with this many columns.
+Values integer_operands(Trial& t, const Shape& x, const Shape& w, Dim columns) {
+  const ElementType x_type = byte_type(t);
+  const ElementType w_type = byte_type(t);
+  const auto optional = [&](const Tensor& tensor) { return t.either(t.one_in(3) ? Tensor{} : tensor); };
+  return {t.input(t.some_integers(x_type, x)), t.either(t.some_integers(w_type, w)),
+          optional(t.some_integers(int32, term_shape(t, columns), -50'000, 50'000)),
+          optional(t.some_integers(x_type, {})), optional(t.some_integers(w_type, term_shape(t, columns)))};
+}
+
+Values float_operands(Trial& t, ElementType type, const Shape& x, const Shape& w, Dim columns) {
+  return {t.input(t.some_floats(type, x, 4, t.one_in(4))),
+          t.either(t.some_floats(type, w, 4, t.one_in(8))),
+          t.either(t.one_in(3) ? Tensor{} : t.some_floats(type, term_shape(t, columns), 4)),
+          {},
+          {}};
+}
+
+/// A window of up to two axes, and an image that it fits.
+std::pair<ops::Window, Shape> window_and_image(Trial& t, Dim channels) {
+  ops::Window window(t.pick({2, 2, 2, 1}));
+  Shape image{t.between(1, 2)};
+  const bool pointwise = t.one_in(6);
+  for (ops::WindowAxis& axis : window) {
+    if (!pointwise) axis = {t.between(1, 3), t.between(1, 3), t.pick({1, 1, 2}), t.between(0, 3), t.between(0, 3)};
+    image.push_back(axis.span() + t.between(0, 12));
+  }
+  image.push_back(channels);
+  return {window, image};
+}
+
+Value convolution(Trial& t, ElementType type, bool depthwise) {
+  const Dim groups = depthwise ? t.between(1, 40) : t.pick({1, 1, 2, 3});
+  const Dim inputs = depthwise ? 1 : t.between(1, 12);
+  const Dim outputs = groups * (depthwise ? 1 : t.between(2, 36));
+  const auto [window, image] = window_and_image(t, groups * inputs);
+  Shape weights{outputs};
+  for (const ops::WindowAxis& axis : window) weights.push_back(axis.size);
+  weights.push_back(inputs);
+  return emit(ops::Conv{window, groups, type}, type == int32 ? integer_operands(t, image, weights, outputs)
+                                                             : float_operands(t, type, image, weights, outputs));
+}
+
+Value matrix_product(Trial& t, ElementType type) {
+  const Dim depth = t.between(1, 70);
+  const Dim columns = t.one_in(8) ? t.between(120, 300) : t.between(1, 40);
+  Shape a{t.one_in(8) ? t.between(50, 70) : t.between(1, 14), depth};
+  Shape b{depth, columns};
+  if (t.one_in(3)) a.insert(a.begin(), {2, t.pick({1, 3})});
+  if (t.one_in(3)) b.insert(b.begin(), 3);
+  return emit(ops::MatMul{type},
+              type == int32 ? integer_operands(t, a, b, columns) : float_operands(t, type, a, b, columns));
+}
+
+TEST_CASE("integer products equal the plain kernels in every signedness", "[tuned]") {
+  const std::string name = GENERATE("MatMul", "Conv", "DepthwiseConv");
+  const auto ran = trials(100, [&](Trial& t) {
+    return Values{requantized(t, name == "MatMul" ? matrix_product(t, int32) : convolution(t, int32, name != "Conv"))};
+  });
+  CHECK(ran.count(name) > 10);
+  CHECK(ran.count(name + "+Rescale") > 20);
+  CHECK(ran.count(name + "+Quantize") > 20);
+}
+
+TEST_CASE("float products equal the plain kernels", "[tuned]") {
+  const std::string name = GENERATE("MatMul", "Conv", "DepthwiseConv");
+  const auto ran = trials(50, [&](Trial& t) {
+    const ElementType type = t.pick({float32, float32, float64, float64, float16, bfloat16});
+    return Values{name == "MatMul" ? matrix_product(t, type) : convolution(t, type, name != "Conv")};
+  });
+  CHECK(ran.count(name) > 35);
+}
+
+TEST_CASE("all 255 against all -128 neither saturates nor overflows unnoticed", "[tuned]") {
+  // Each product is -32640, and 65793 of them come to -2^31 + 128.
+  const auto [depth, accumulation, expected] = GENERATE(table<Dim, Accumulation, std::string>({
+      {64, Accumulation::total_fits, "MatMul"},
+      {65793, Accumulation::every_sum_fits, "MatMul"},
+      {65794, Accumulation::total_fits, "unpredictable"},
+      {65794, Accumulation::every_sum_fits, "unpredictable"},
+      {65794, Accumulation::wraps, "MatMul"},
+      {64, Accumulation::saturates, "MatMul"},
+      {65794, Accumulation::saturates, "(MatMul)"},
+      {64, Accumulation::saturates_pairs, "(MatMul)"},
+  }));
+  const Tensor a = integers(uint8, {2, depth}, Dims(2 * depth, 255));
+  const Tensor b = integers(int8, {depth, 3}, Dims(3 * depth, -128));
+  const ops::MatMul op{int32, accumulation};
+  CHECK(*trials(1, [&](Trial& t) {
+           return emit_all(op, {t.input(a), t.constant(b), {}, {}, {}});
+         }).begin() == expected);
+}
+
+TEST_CASE("a convolution is exact at its extremes, and a bias can overflow it", "[tuned]") {
+  // 64 products of 255 and -255 are just within what the depthwise twin holds exactly.
+  const Dim groups = GENERATE(1, 9);
+  const Dim bias = GENERATE(0, -(Dim{1} << 31) + 1000);
+  const auto ran = trials(1, [&](Trial& t) {
+    const Shape weights{9, 8, 8, 9 / groups};
+    return emit_all(ops::Conv{{{.size = 8}, {.size = 8}}, groups, int32},
+                    {t.input(integers(uint8, {1, 8, 9, 9}, Dims(648, 255))),
+                     t.constant(integers(int8, weights, Dims(element_count(weights), -128))),
+                     t.constant(integers(int32, {}, {bias})),
+                     {},
+                     t.constant(integers(int8, {}, {127}))});
+  });
+  CHECK(*ran.begin() == (bias != 0 ? "unpredictable" : groups == 1 ? "Conv" : "DepthwiseConv"));
+}
+
+TEST_CASE("pools equal the plain kernel", "[tuned]") {
+  const auto ran = trials(60, [](Trial& t) {
+    const auto [window, image] = window_and_image(t, t.between(1, 40));
+    const Value x = t.input(t.some_integers(byte_type(t), image));
+    return Values{t.one_in(2) ? emit(ops::Pool{ops::Binary::maximum, window, x.type()}, {x})
+                              : requantized(t, emit(ops::Pool{ops::Binary::add, window, int32}, {x}))};
+  });
+  CHECK(ran.count("Pool") + ran.count("Pool+Rescale") + ran.count("Pool+Quantize") == 60);
+}
+
+TEST_CASE("Rnn equals the plain kernel", "[tuned]") {
+  const auto ran = trials(60, [](Trial& t) {
+    const Dim steps = t.between(1, 12);
+    const Dim batch = t.one_in(12) ? 70 : t.between(1, 9);
+    const Dim inputs = t.between(1, 20);
+    const Dim units = t.between(1, 30);
+    const ElementType type = t.pick({float32, float32, float16, float64});
+    const auto optional = [&](const Shape& shape) {
+      return t.either(t.one_in(3) ? Tensor{} : t.some_floats(type, shape, 1));
+    };
+    const ops::Rnn op{.reverse = t.one_in(2),
+                      .activation = {.function = t.one_in(4) ? ops::Activation::relu : ops::Activation::tanh,
+                                     .clip = t.one_in(6) ? 0.75 : ops::kNoClip}};
+    const Tensor lengths = t.one_in(3) ? t.some_integers(int32, {batch}, steps - t.between(0, 1), steps) : Tensor{};
+    return emit_all(
+        op, {t.input(t.some_floats(type, {steps, batch, inputs}, t.pick({1e-6, 1.0, 30.0}), t.one_in(6))),
+             t.either(t.some_floats(type, {units, inputs}, 1)), t.either(t.some_floats(type, {units, units}, 0.3)),
+             optional({units}), optional({units}), optional({batch, units}), t.either(lengths)});
+  });
+  CHECK(ran.count("Rnn") > 40);
+  CHECK(ran.count("(Rnn)") > 0);
+}
+
+TEST_CASE("QuantizedLstm equals the plain kernel, in its working and its verdicts too", "[tuned]") {
+  using Lstm = ops::QuantizedLstm;
+  const auto ran = trials(120, [](Trial& t) {
+    const Dim batch = t.between(1, 8);
+    const Dim inputs = t.between(1, 40);
+    const Dim units = t.between(1, 70);
+    const bool coupled = t.one_in(3);
+    const bool peephole = t.one_in(2);
+    const bool layer_norm = t.one_in(2);
+    const bool projection = t.one_in(2);
+    const Dim outputs = projection ? t.between(1, 40) : units;
+    const auto factor = [&](Dim shift) {
+      return Multiplier{static_cast<std::int32_t>(t.between(1 << 30, highest(int32))),
+                        static_cast<int>(t.one_in(80) ? 12 : shift + t.between(-3, 3))};
+    };
+    const auto zero = [&] { return static_cast<std::int32_t>(t.between(-128, 127)); };
+    Lstm op{.hidden_multiplier = factor(53),
+            .projection_multiplier = factor(40),
+            .rounding = t.pick({Rounding::twice, Rounding::half_up}),
+            .input_zero = zero(),
+            .hidden_zero = zero(),
+            .output_zero = zero(),
+            .cell_integer_bits = static_cast<int>(t.between(0, 6))};
+    if (t.one_in(2)) op.cell_range = {-9000, 9000};
+    if (t.one_in(2)) op.projection_range = {-300, 90};
+
+    Values in(Lstm::In::kCount);
+    in[Lstm::In::kInput] = t.input(t.some_integers(int8, {batch, inputs}));
+    in[Lstm::In::kPreviousOutput] = t.input(t.some_integers(int8, {batch, outputs}));
+    in[Lstm::In::kPreviousCell] = t.input(t.some_integers(int16, {batch, units}));
+    const bool constant = t.one_in(2);
+    const auto weights = [&](const Tensor& tensor) { return constant ? t.constant(tensor) : t.either(tensor); };
+    const Dim most_bias = t.one_in(12) ? highest(int32) : 40'000;
+    for (const int gate : Lstm::kGates) {
+      if (coupled && gate == Lstm::input_gate) continue;
+      op.multipliers[gate] = {factor(33), factor(33), factor(46), factor(32)};
+      in[Lstm::In::kInputWeights + gate] = weights(t.some_integers(int8, {units, inputs}));
+      in[Lstm::In::kRecurrentWeights + gate] = weights(t.some_integers(int8, {units, outputs}));
+      in[Lstm::In::kBias + gate] = weights(t.some_integers(int32, {units}, -most_bias, most_bias));
+      if (peephole && gate != Lstm::cell_gate)
+        in[Lstm::In::kPeepholeWeights + gate] = weights(t.some_integers(int16, {units}));
+      if (layer_norm) in[Lstm::In::kLayerNormWeights + gate] = weights(t.some_integers(int16, {units}, -9000, 9000));
+    }
+    if (projection) in[Lstm::In::kProjectionWeights] = weights(t.some_integers(int8, {outputs, units}));
+    if (projection && t.one_in(2))
+      in[Lstm::In::kProjectionBias] = weights(t.some_integers(int32, {outputs}, -9000, 9000));
+    return emit_all(op, in);
+  });
+  CHECK(ran.count("QuantizedLstm") > 80);
+  CHECK(ran.count("unpredictable") > 5);
+}
+
+}  // namespace
+}  // namespace qref::test
