@@ -1,0 +1,74 @@
+"""qref gen."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from device import ROUNDINGS, Layer, accumulate
+from formats import Nnapi, Onnx
+
+# One output and a shift of 41: on random data the two roundings differ once in 2,048 runs.
+WEIGHTS = np.random.default_rng(2).integers(-127, 128, (1, 3, 3, 2)).astype(np.int8)
+LAYER = Layer(WEIGHTS, np.array([77], np.int32), np.float32(0.00071), 4, -9)
+
+
+def convolution(qref):
+    model = Nnapi()
+    x = model.input(np.zeros((1, 3, 3, 2), np.int8), 1, LAYER.input_zero)
+    parameters = [model.input(LAYER.weights, LAYER.weight_scale), model.input(LAYER.bias, LAYER.weight_scale)]
+    y = model.output(np.int8, (1, 1, 1, 1), 1, LAYER.output_zero)
+    Path("model").write_text(model.add("CONV_2D", [x, *parameters, *model.scalars(2, 1, 1, 0)], y).text())
+    return ["model", *qref.inputs({"input1": LAYER.weights, "input2": LAYER.bias})]
+
+
+def cases(folder, input, output):
+    for path in sorted(Path(folder).glob("*/case.json")):
+        case = json.loads(path.read_text())
+        yield np.load(path.parent / case["inputs"][input]), np.load(path.parent / case["outputs"][output]["file"])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_cases_tell_single_from_double_rounding(qref, seed):
+    report = qref.json("gen", *convolution(qref), "--out", "cases", "--seed", seed)
+    assert "rounding=single" in report["told_apart"]
+    assert "rounding=double" in report["not_told_apart"]
+    assert {name.split("-")[0] for name in report["cases"]} == {"random", "extreme", "ties"}
+    caught = False
+    for x, y in cases("cases", "input0", "output0"):
+        acc = accumulate(LAYER, x, None).item()
+        twice, once = (
+            np.clip(ROUNDINGS[how](LAYER, acc) + LAYER.output_zero, -128, 127) for how in ("twice", "single")
+        )
+        assert y.item() == twice
+        caught |= once != twice
+    assert caught
+
+
+def test_a_quantizer_is_given_exact_ties(qref):
+    model = Onnx()
+    scale = np.float32(0.0371)
+    model.add("QuantizeLinear", [model.input("x", np.zeros(4, np.float32)), scale, np.int8(1)], "y")
+    Path("model").write_text(model.text())
+    assert {"ties=up", "ties=down", "zero-point=before"} <= set(
+        qref.json("gen", "model", "--out", "cases")["told_apart"]
+    )
+    with np.errstate(all="ignore"):
+        assert any((x / scale % 1 == 0.5).any() for x, _ in cases("cases", "x", "y"))
+
+
+def test_a_seed_gives_the_same_files(qref):
+    def files(folder, seed):
+        qref("gen", *convolution(qref), "--out", folder, "--seed", seed)
+        return {path.relative_to(folder): path.read_bytes() for path in Path(folder).rglob("*.npy")}
+
+    assert files("a", 7) == files("b", 7) != files("c", 8)
+
+
+def test_a_model_that_refuses_every_draw_says_what_to_do(qref):
+    model = Onnx()
+    model.add("Reshape", [model.input("x", np.zeros(1009, np.int8)), model.input("shape", np.zeros(6, np.int64))], "y")
+    Path("model").write_text(model.text())
+    assert "Fix those that are shapes" in qref("gen", "model", "--out", "cases", status=3).stderr
+    assert not Path("cases").exists()
+    qref("gen", "model", "--out", "cases", "--input", "shape=[1,1,1,1,1,1009]")
