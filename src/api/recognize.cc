@@ -55,6 +55,17 @@ bool looks_like_text(std::string_view bytes) {
   });
 }
 
+// Its actions, create_graph and graph_info are each field 1, and a message. ONNX's field 1 is a number.
+bool is_binary_webnn(std::string_view bytes) {
+  for (int depth = 0; depth < 3; ++depth) {
+    if (!bytes.starts_with('\x0A')) return false;
+    std::size_t last = 1;  // Of the bytes that give the message's length.
+    while (last < bytes.size() && static_cast<unsigned char>(bytes[last]) >= 0x80) ++last;
+    bytes.remove_prefix(std::min(last + 1, bytes.size()));
+  }
+  return true;
+}
+
 Recognized recognize_text(std::string_view bytes) {
   const std::string_view first = past_comments(bytes.substr(bytes.starts_with("\xEF\xBB\xBF") ? 3 : 0));
   require(!first.empty(), "the file holds only blank lines and comments, expected a model");
@@ -95,6 +106,7 @@ Recognized recognize(std::string_view bytes) {
   if (!looks_like_text(bytes)) {
     if (identifier == "TOSA") return {Format::tosa, false};
     if (identifier == "TFL3") unsupported("the file is a TensorFlow Lite model: convert it to TOSA or ONNX first");
+    if (is_binary_webnn(bytes)) unsupported("this WebNN file has an older layout, the binary one; expected text");
   }
   if (const std::string mishap = known_mishap(bytes); !mishap.empty()) invalid("{}", mishap);
   require(!bytes.starts_with("\x93NUMPY"), "the file is a NumPy array, expected a model");

@@ -1,9 +1,9 @@
 #include "loaders/webnn/reader.h"
 
+#include <google/protobuf/arena.h>
 #include <google/protobuf/dynamic_message.h>
 
 #include <algorithm>
-#include <memory>
 
 #include "loaders/common/text_proto.h"
 #include "loaders/webnn/descriptors.h"
@@ -96,6 +96,7 @@ class Unwrapper {
   void read_wrapper(const Parsed& wrapper, const Member& member, Field& out) const {
     const Definition& definition = schema_.at(member.type);
     const Parsed contents = wrapper.inner("new");
+    if (definition.kind == Definition::structure) out.parts.reserve(definition.members.size());
     for (const Member& inner : definition.members) {
       const std::string name = inner.spelling();
       if (definition.kind == Definition::structure || contents.has(name)) {
@@ -115,14 +116,23 @@ class Unwrapper {
   const Schema& schema_;
 };
 
+// A message may take eight bytes of text and, with the defaults that it stands for, over a kilobyte of memory.
+void check_message_count(std::string_view source, const Limits& limits) {
+  const Dim most = std::max<Dim>(limits.memory_bytes / 1024, 1 << 16);
+  const Dim count = std::ranges::count(source, '{') + std::ranges::count(source, '<');
+  if (count > most) unsupported("the text has {} messages, and the memory limit allows {}", count, most);
+}
+
 }  // namespace
 
 Testcase read_testcase(std::string_view source, const Limits& limits) {
+  check_message_count(source, limits);
   const Schema schema = mojom_schema();
   pb::DescriptorPool pool;
   const pb::Descriptor& type = add_mojolpm_messages(schema, pool);
   pb::DynamicMessageFactory factory;
-  const std::unique_ptr<pb::Message> message(factory.GetPrototype(&type)->New());
+  pb::Arena arena;
+  pb::Message* const message = factory.GetPrototype(&type)->New(&arena);
   ParseTree tree;
   try {
     parse_text_proto(source, limits, *message, tree);

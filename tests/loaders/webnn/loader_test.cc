@@ -82,6 +82,10 @@ TEST_CASE("a huge WebNN graph is refused, but costs the next one nothing") {
       {operand("kConstant", spec), operand("kConstant", spec), operand("kOutput", spec, "y"), operand("kOutput", spec)},
       {}, {2}, {identity(0, 2), identity(1, 3)});
   check_failure(verdict_on(two, {.limits = {.memory_bytes = 1000}}), Verdict::unsupported, {"1200 bytes"});
+
+  std::string many;
+  for (int i = 0; i < 100'000; ++i) many += "actions{}";
+  check_failure(verdict_on(many, {.limits = {.memory_bytes = 1 << 20}}), Verdict::unsupported, {"100000 messages"});
 }
 
 TEST_CASE("a WebNN constant is bound as stored, and then permuted") {
@@ -161,6 +165,8 @@ TEST_CASE("a WebNN file in another layout is refused as such") {
   }));
   check_failure(verdict_on("actions { create_graph { graph_info { new { " + graph + " } } } }"), Verdict::unsupported,
                 {layout});
+  // Field 1 in field 1 in field 1, holding `old: 1`.
+  check_failure(verdict_on("\n\6\n\4\n\2\b\1"), Verdict::unsupported, {"WebNN", "binary"});
   check_failure(verdict_on("actions { # m_id_to_operand_map\n bad: 1 }"), Verdict::invalid, {"syntax error"});
 }
 
