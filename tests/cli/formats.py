@@ -82,7 +82,8 @@ class Onnx:
 
     def text(self, output="y"):
         body = "\n".join(self.lines)
-        return f"ir_version: 10 opset_import {{ version: 21 }} graph {{\n{body}\noutput {{ name: {json.dumps(output)} }} }}\n"
+        result = f"output {{ name: {json.dumps(output)} }}"
+        return f"ir_version: 10 opset_import {{ version: 21 }} graph {{\n{body}\n{result} }}\n"
 
 
 class Tosa:

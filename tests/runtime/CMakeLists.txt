@@ -1,0 +1,5 @@
+qref_tests(runtime)
+
+add_executable(quick_start ${qref_SOURCE_DIR}/examples/quick_start/main.cc)
+target_link_libraries(quick_start PRIVATE qref::qref)
+add_test(NAME quick_start_example COMMAND quick_start WORKING_DIRECTORY ${qref_SOURCE_DIR})
