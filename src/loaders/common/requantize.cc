@@ -140,4 +140,15 @@ Value requantize(Lowering& op, const Requantization& how, Value x, std::string_v
   return by_float_factor(op, attributes, x, op.constant(tensor_of_floats(precision, how.ratio_shape, reals)), prefix);
 }
 
+Rounding inner_rounding(const Lowering& op, Rounding formats_own) {
+  if (op.arithmetic().scaling && !is_fixed_point(*op.arithmetic().scaling)) return formats_own;
+  return switched({.rounding = formats_own}, op.arithmetic()).rounding;
+}
+
+Multiplier inner_multiplier(const Lowering& op, double real) {
+  Multiplier factor = quantize_multiplier(real);
+  if (const auto cut = op.arithmetic().multiplier_cut) factor.multiplier = cut_to_16_bits(factor.multiplier, *cut);
+  return factor;
+}
+
 }  // namespace qref

@@ -45,4 +45,8 @@ struct Requantization {
 /// Scales the integers x by a ratio of scales. Exposes "<prefix>multiplier", and in fixed point "<prefix>shift".
 Value requantize(Lowering& op, const Requantization& how, Value x, std::string_view prefix = "");
 
+/// For an operator that applies multipliers inside itself: its rounding and a multiplier, as the switches leave them.
+Rounding inner_rounding(const Lowering& op, Rounding formats_own);
+Multiplier inner_multiplier(const Lowering& op, double real);
+
 }  // namespace qref

@@ -14,11 +14,16 @@ Value optional_of_shape(const Op& op, Key key, const Shape& shape) {
 void require_together(const Op& op, Key key, Key leader) {
   const bool present = static_cast<bool>(op.optional_input(key));
   if (present == static_cast<bool>(op.optional_input(leader))) return;
+  defer_if_a_run_may_omit(op, present ? key : leader);
   invalid("{} is omitted but {} is not, expected both or neither", op.describe(present ? leader : key),
           op.describe(present ? key : leader));
 }
 
 }  // namespace
+
+void defer_if_a_run_may_omit(const Op& op, Key key) {
+  if (op.operand(key).lifetime == Lifetime::SUBGRAPH_INPUT) op.lowering().defer_to_run();
+}
 
 GateNames::GateNames(int gate, std::string_view direction)
     : input_weights(text("{}input_to_{}_weights", direction, kGateWords.at(gate))),
@@ -55,19 +60,22 @@ PerGate read_all_or_none(const Op& op, std::string GateNames::*operand, std::str
                          const Shape& shape) {
   const bool is_peephole = operand == &GateNames::peephole_weights;
   const std::string leader = GateNames(output_gate, direction).*operand;
+  const std::string selects_cifg = GateNames(input_gate, direction).input_weights;
   PerGate values;
   for (const Gate gate : {input_gate, forget_gate, cell_gate, output_gate}) {
     if (is_peephole && gate == cell_gate) continue;
     const std::string name = GateNames(gate, direction).*operand;
     const Value value = optional_of_shape(op, name, shape);
     if (gate != input_gate || !coupled) {
+      if (gate == input_gate && !value && op.optional_input(leader)) defer_if_a_run_may_omit(op, selects_cifg);
       require_together(op, name, leader);
       values[gate] = value;
     } else if (value && is_peephole) {
       require_together(op, name, leader);  // It may stand beside the others, unused.
     } else if (value) {
+      defer_if_a_run_may_omit(op, name);
       invalid("{} is given, expected it to be omitted like {}, which selects CIFG", op.describe(name),
-              op.describe(GateNames(input_gate, direction).input_weights));
+              op.describe(selects_cifg));
     }
   }
   return values;

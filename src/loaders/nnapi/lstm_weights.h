@@ -9,6 +9,9 @@
 
 namespace qref::nnapi {
 
+/// For an operand that must not be there. If it is a model input, only a run that binds it breaks the rule.
+void defer_if_a_run_may_omit(const Op& op, Key key);
+
 /// The names of one gate's operands.
 struct GateNames {
   /// `direction` is "", "forward_" or "backward_".

@@ -50,13 +50,14 @@ float scale_parameter(const Op& op, Key key, Verdict unless_positive = Verdict::
   return scale;
 }
 
-/// Every ratio of scales is a float32 by the time that it becomes a multiplier.
-Multiplier multiplier_of(const ScaleRatio& ratio, Derivation derivation) {
-  const auto real = static_cast<float>(derive(ratio, derivation));
+/// NNAPI rounds each ratio of scales to float32 before it becomes a multiplier, however it was derived.
+Multiplier multiplier_of(const Op& op, const ScaleRatio& ratio, Derivation derivation) {
+  const std::optional<Derivation> switched = op.lowering().arithmetic().derivation;
+  const double real = switched ? derive(ratio, *switched) : static_cast<float>(derive(ratio, derivation));
   if (!std::isfinite(real)) {
     unpredictable("the ratio of scales {} * {} / {} overflows float32", ratio.first, ratio.second, ratio.divisor);
   }
-  return quantize_multiplier(real);
+  return inner_multiplier(op.lowering(), real);
 }
 
 QuantizedLstm::GateMultipliers gate_multipliers(const Op& op, const LstmWeights& weights, Gate gate) {
@@ -72,16 +73,16 @@ QuantizedLstm::GateMultipliers gate_multipliers(const Op& op, const LstmWeights&
   }
 
   QuantizedLstm::GateMultipliers multipliers{
-      .input = multiplier_of({op.scale(names.input_weights), op.scale("input"), sum_scale}, Derivation::float32),
-      .recurrent = multiplier_of({op.scale(names.recurrent_weights), op.scale("previous_output"), sum_scale},
+      .input = multiplier_of(op, {op.scale(names.input_weights), op.scale("input"), sum_scale}, Derivation::float32),
+      .recurrent = multiplier_of(op, {op.scale(names.recurrent_weights), op.scale("previous_output"), sum_scale},
                                  Derivation::float32)};
   if (weights.peephole[gate]) {
     const double cell_scale = std::ldexp(1.0, cell_scale_exponent(op));
     multipliers.peephole =
-        multiplier_of({cell_scale, op.scale(names.peephole_weights), sum_scale}, Derivation::binary64);
+        multiplier_of(op, {cell_scale, op.scale(names.peephole_weights), sum_scale}, Derivation::binary64);
   }
   if (weights.layer_norm[gate]) {
-    multipliers.layer_norm = quantize_multiplier(op.scale(names.layer_norm_weights));
+    multipliers.layer_norm = inner_multiplier(op.lowering(), op.scale(names.layer_norm_weights));
     multipliers.layer_norm.shift -= 12;  // To the curve's units of 2^-12.
   }
   return multipliers;
@@ -108,7 +109,8 @@ QuantizedLstm attributes_of(const Op& op, const LstmWeights& weights) {
   const std::int32_t hidden_zero = static_cast<std::int8_t>(op.integer("hidden_zero_point"));  // Its low byte.
 
   QuantizedLstm lstm{
-      .hidden_multiplier = multiplier_of({0x1p-15, 0x1p-15, hidden_scale}, Derivation::binary64),
+      .hidden_multiplier = multiplier_of(op, {0x1p-15, 0x1p-15, hidden_scale}, Derivation::binary64),
+      .rounding = inner_rounding(op.lowering(), Rounding::twice),
       .input_zero = op.zero_point("input"),
       .hidden_zero = arithmetic.hidden_zero_point_subtracted ? -hidden_zero : hidden_zero,
       .output_zero = op.zero_point("previous_output"),
@@ -120,7 +122,7 @@ QuantizedLstm attributes_of(const Op& op, const LstmWeights& weights) {
   }
   if (weights.projection) {
     const float weight_scale = op.scale("projection_weights");
-    lstm.projection_multiplier = multiplier_of({weight_scale, hidden_scale, output_scale}, Derivation::float32);
+    lstm.projection_multiplier = multiplier_of(op, {weight_scale, hidden_scale, output_scale}, Derivation::float32);
     lstm.projection_range =
         arithmetic.projection_clip_scale
             ? range_around(0, clip_in_steps(op, "projection_clip", weight_scale, 127), int8)

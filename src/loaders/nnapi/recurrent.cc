@@ -82,7 +82,9 @@ double clip_of(const Op& op, Key key) {
 RecurrentResults lstm_layer(const Op& op, std::string_view direction, const Sequences& x) {
   const LstmWeights weights = read_lstm_weights(op, direction, x.main.dim(2));
   if (weights.projection_bias && !weights.projection) {
-    invalid("{} is given, but there are no projection weights", op.describe(text("{}projection_bias", direction)));
+    const std::string bias = text("{}projection_bias", direction);
+    defer_if_a_run_may_omit(op, bias);
+    invalid("{} is given, but there are no projection weights", op.describe(bias));
   }
   Value input_weights = all_gates(weights.input);
   if (x.auxiliary) {
@@ -162,15 +164,18 @@ void lower_unidirectional(Op& op) {
   set_sequence_outputs(op, {results.hidden_steps}, {results});
 }
 
-/// Whether the two directions have auxiliary weights, which they must agree on.
 bool has_auxiliary_weights(const Op& op) {
   const auto has = [&](std::string_view direction) {
     bool any = static_cast<bool>(op.optional_input(text("{}auxiliary_weights", direction)));
     for (int gate = 0; gate < 4; ++gate) any = any || op.optional_input(GateNames(gate, direction).auxiliary_weights);
     return any;
   };
-  require(has(kForward) == has(kBackward), "only one direction has auxiliary weights, expected both or neither");
-  return has(kForward);
+  const bool any = has(kForward) || has(kBackward);
+  if (any && !(has(kForward) && has(kBackward) && op.optional_input("auxiliary_input"))) {
+    op.lowering().defer_to_run();  // Which may omit the weights.
+    invalid("there are auxiliary weights, expected them in both directions and with an auxiliary input");
+  }
+  return any;
 }
 
 /// With auxiliary weights both directions read both inputs. Without them the backward direction reads the auxiliary
@@ -181,7 +186,7 @@ void lower_bidirectional(Op& op) {
   Sequences forward_input{swap_unless_time_major(op, input)};
   Sequences backward_input = forward_input;
   const bool cross_linked = has_auxiliary_weights(op);
-  if (cross_linked || op.optional_input("auxiliary_input")) {
+  if (op.optional_input("auxiliary_input")) {
     const Value auxiliary =
         swap_unless_time_major(op, op.input_of_shape("auxiliary_input", {input.dim(0), input.dim(1), kUnknownExtent}));
     if (cross_linked) {

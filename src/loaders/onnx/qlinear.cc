@@ -38,6 +38,18 @@ Value quantized(Lowering& op, Value real, const Encoding& to, std::string_view p
   return quantize(op, {.type = to.zero.type()}, real, to.scale, to.zero, prefix);
 }
 
+Encoding dynamic_encoding(Value x) {
+  const Value all = reshape(x, {x.size()});
+  const Value zero = scalar_like(x, 0);
+  const auto extreme = [&](ops::Binary::Function which) {
+    return binary(which, reshape(reduce(which, all, {0}), {}), zero);
+  };
+  const Value low = extreme(ops::Binary::minimum);
+  const Value high = extreme(ops::Binary::maximum);
+  const Value scale = select(compare(ops::Compare::equal, high, low), scalar_like(x, 1), (high - low) / 255);
+  return {scale, emit(ops::Quantize{.type = ElementType::uint8}, {-low, scale, {}})};
+}
+
 Value requantized(Lowering& op, Value sum, Value first, Value second, const Encoding& to) {
   const Builder& builder = op.builder();
   const bool fixed = builder.is_constant(first) && builder.is_constant(second) && builder.is_constant(to.scale) &&

@@ -35,6 +35,9 @@ Value dequantized(const Quantized& x);
 /// saturate(round_half_even(real / scale) + zero). The names of its inner values begin with `prefix`.
 Value quantized(Lowering& op, Value real, const Encoding& to, std::string_view prefix = "");
 
+/// The range from min(x, 0) to max(x, 0), spread over uint8. If it is empty the scale is 1.
+Encoding dynamic_encoding(Value x);
+
 /// saturate(round_half_even(f32(sum) * (first * second / to.scale)) + to.zero). The factors broadcast to `sum`.
 Value requantized(Lowering& op, Value sum, Value first, Value second, const Encoding& to);
 

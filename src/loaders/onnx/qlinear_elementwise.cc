@@ -33,21 +33,11 @@ bool is_held_in_inner_loop(Shape a, Shape b) {
   return a.empty() || a.back() == 1;
 }
 
-// The range from min(x, 0) to max(x, 0) is spread over 0..255. If it is empty the scale is 1.
 void dynamic_quantize_linear(Lowering& op, const Node& /*node*/) {
-  const Value x = op.input(0);
-  const Value all = reshape(x, {x.size()});
-  const Value zero = scalar_like(x, 0);
-  const auto extreme = [&](ops::Binary::Function which) {
-    return binary(which, reshape(reduce(which, all, {0}), {}), zero);
-  };
-  const Value low = extreme(ops::Binary::minimum);
-  const Value high = extreme(ops::Binary::maximum);
-  const Value scale = select(compare(ops::Compare::equal, high, low), scalar_like(x, 1), (high - low) / 255);
-  const Value zero_point = emit(ops::Quantize{.type = uint8}, {-low, scale, {}});
-  op.set_output(0, quantized(op, x, {scale, zero_point}));
-  op.set_output(1, scale);
-  op.set_output(2, zero_point);
+  const Encoding y = dynamic_encoding(op.input(0));
+  op.set_output(0, quantized(op, op.input(0), y));
+  op.set_output(1, y.scale);
+  op.set_output(2, y.zero);
 }
 
 void add(Lowering& op, const Node& /*node*/) {

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "graph/expressions.h"
-#include "loaders/onnx/operators.h"
+#include "loaders/onnx/qlinear.h"
 #include "ops/gru.h"
 #include "ops/lstm.h"
 #include "ops/quantize.h"
@@ -200,19 +200,10 @@ Value dequantized_weights(const Lowering& op, std::string_view name, Dim positio
   return transpose(exact_value(weights, parameter(scale_position), parameter(scale_position + 1)), {0, 2, 1});
 }
 
-/// x after a trip through DynamicQuantizeLinear.
-Value dynamically_quantized(Value x) {
-  const Value with_zero = concat({reshape(x, {x.size()}), broadcast(scalar_like(x, 0), {1})}, 0);
-  const Value low = reduce(ops::Binary::minimum, with_zero, {0});
-  const Value high = reduce(ops::Binary::maximum, with_zero, {0});
-  const Value scale = select(compare(ops::Compare::equal, low, high), scalar_like(x, 1), (high - low) / 255);
-  const ops::Quantize quantize{.type = ElementType::uint8};
-  const Value zero = emit(quantize, {-low, scale, {}});
-  return exact_value(emit(quantize, {x, scale, zero}), scale, zero);
-}
-
 void dynamic_quantize_lstm(Lowering& op, const Node& node) {
-  const Values xwr{dynamically_quantized(op.input(0)), dequantized_weights(op, "W", 1, 8),
+  const auto [scale, zero] = dynamic_encoding(op.input(0));
+  const Value x = emit(ops::Quantize{.type = ElementType::uint8}, {op.input(0), scale, zero});
+  const Values xwr{exact_value(x, scale, zero), dequantized_weights(op, "W", 1, 8),
                    dequantized_weights(op, "R", 2, 10)};
   lstm_of(op, node, xwr, true);
 }

@@ -43,6 +43,7 @@ std::vector<std::string_view> bracketed(std::string_view notation) {
 
 std::string attribute(std::string_view notation) {
   const auto [name, value] = cut(notation, "=");
+  if (value.starts_with("['")) return text(" attribute {{ name: '{}' type: STRINGS strings: {} }}", name, value);
   const bool real = value.find('.') != std::string_view::npos;
   const std::string field = value.starts_with('[') ? (real ? "type: FLOATS floats" : "type: INTS ints")
                             : is_number(value)     ? (real ? "type: FLOAT f" : "type: INT i")

@@ -2,6 +2,7 @@
 //
 // A tensor is its type, shape and elements: "f32[2,1] 0.5 -inf". f, i and u stand for float, int and uint.
 // Attributes are name=value, where the value's form gives its type: axis=1 alpha=0.5 pads=[0,1] scales=[2.] mode=edge.
+// A list of strings has quotes: activations=['Relu','Tanh'].
 #pragma once
 
 #include <string>
