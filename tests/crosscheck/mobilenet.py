@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
-from onnxruntime import quantization  # type: ignore[import-untyped]
+from onnxruntime import quantization
 
 INPUT = "image"
 OUTPUT = "logits"

@@ -66,6 +66,7 @@ struct Qdq {
 
 }  // namespace
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): a long case goes on in a second literal.
 TEST_CASE("ONNX's quantized operators", "[onnx]") {
   check_nodes({
       "DynamicQuantizeLinear@11 | f32[3] -2 0.5 508 -> u8[3] 0 1 255; f32[] 2; u8[] 1",
@@ -144,6 +145,8 @@ TEST_CASE("onnxruntime's quantized pools", "[onnx]") {
       " | u8[1,1,3] 2 4 6; f32[] 1; _; f32[] 1 -> u8[1,1,2] 3 3",
   });
 }
+
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 TEST_CASE("qdq=integer runs a QDQ group as its QLinear operator", "[onnx]") {
   // As written this is f32(14.1 / 0.6) = 23.5, which rounds to 24. onnxruntime's QLinearAdd gives 23.
