@@ -30,6 +30,8 @@ struct CaseContents {
   std::string note;
   std::vector<NamedTensor> inputs;
   std::vector<NamedTensor> outputs;  ///< Expected, in every bit.
+  Verdict expect = Verdict::ok;      ///< Or `invalid` or `unpredictable`, for a case with no outputs.
+  std::string why;                   ///< The rule that such a case breaks.
 };
 
 /// The flags that stand for those of the options that can change a result or a verdict, but for limits.

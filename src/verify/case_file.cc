@@ -1,17 +1,20 @@
-// case.json, written and read.
+// The JSON files of cases, written and read.
 #include <filesystem>
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "io/files.h"
 #include "qref/cases.h"
 #include "tensor/boundary.h"
+#include "tensor/element_type.h"
 #include "tensor/error.h"
+#include "verify/test_case.h"
 
 namespace qref {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::ordered_json;
+using Json = nlohmann::json;
 
 std::string inside(const fs::path& folder, const std::string& name) {
   const fs::path path = fs::path(name).lexically_normal();
@@ -30,6 +33,8 @@ void write_case(OutputFiles& files, const fs::path& folder, const CaseContents& 
   if (!contents.flags.empty()) json["flags"] = contents.flags;
   json["ops"] = std::set(contents.ops.begin(), contents.ops.end());
   if (!contents.note.empty()) json["note"] = contents.note;
+  if (contents.expect != Verdict::ok) json["expect"] = to_string(contents.expect);
+  if (!contents.why.empty()) json["why"] = contents.why;
 
   // Files are numbered, as a file system may not tell two tensors' names apart.
   const auto add_tensor = [&](const char* role, std::size_t position, const Tensor& tensor) {
@@ -52,18 +57,117 @@ void write_case(OutputFiles& files, const fs::path& folder, const CaseContents& 
   }
 }
 
+// The member `key` of an object, which must be of this type if it is there.
+const Json* member(const Json& object, const std::string& key, Json::value_t type) {
+  const auto found = object.find(key);
+  if (found == object.end()) return nullptr;
+  const bool wants_number = type == Json::value_t::number_float;
+  if (found->type() == type || (wants_number && found->is_number())) return &*found;
+  const bool wants_count = type == Json::value_t::number_unsigned;
+  usage_error("\"{}\" holds a JSON {}, expected {}", key, found->type_name(),
+              wants_count ? "a whole number, 0 or more" : text("a JSON {}", Json(type).type_name()));
+}
+
+const Json& required(const Json& object, const std::string& key, Json::value_t type) {
+  const Json* value = member(object, key, type);
+  if (value == nullptr) usage_error("\"{}\" is missing", key);
+  return *value;
+}
+
+std::string string_at(const Json& object, const std::string& key, const std::string& otherwise = {}) {
+  const Json* value = member(object, key, Json::value_t::string);
+  return value != nullptr ? value->get<std::string>() : otherwise;
+}
+
+std::string path_at(const Json& object, const std::string& key, const fs::path& folder) {
+  return (folder / required(object, key, Json::value_t::string).get<std::string>()).string();
+}
+
+std::optional<std::int64_t> count_at(const Json& object, const std::string& key) {
+  const Json* value = member(object, key, Json::value_t::number_unsigned);
+  if (value == nullptr) return std::nullopt;
+  return static_cast<std::int64_t>(std::min<std::uint64_t>(value->get<std::uint64_t>(), INT64_MAX));
+}
+
+std::optional<double> limit_at(const Json& object, const std::string& key) {
+  const Json* value = member(object, key, Json::value_t::number_float);
+  if (value == nullptr) return std::nullopt;
+  if (value->get<double>() < 0) usage_error("\"{}\" is {}, expected 0 or more", key, value->get<double>());
+  return value->get<double>();
+}
+
+CaseTensor parse_output(const std::string& name, const Json& json, const fs::path& folder) {
+  const Tolerance bound{
+      .ulp = count_at(json, "ulp"), .absolute = limit_at(json, "atol"), .relative = limit_at(json, "rtol")};
+  const std::string ulp_type = string_at(json, "ulp_type");
+  const CaseTensor output{name, path_at(json, "file", folder), bound, element_type_named(ulp_type)};
+  if (!ulp_type.empty() && !is_float(output.ulp_type)) {
+    usage_error("\"ulp_type\" is \"{}\", expected a float type such as bfloat16", ulp_type);
+  }
+  return output;
+}
+
+Verdict parse_verdict(const std::string& word) {
+  for (const Verdict verdict : {Verdict::ok, Verdict::invalid, Verdict::unpredictable}) {
+    if (word == to_string(verdict)) return verdict;
+  }
+  usage_error("\"expect\" is \"{}\", expected ok, invalid or unpredictable", word);
+}
+
+TestCase parse_case(const Json& json, const fs::path& folder) {
+  if (const std::int64_t version = count_at(json, "version").value_or(1); version < 1 || version > kCaseVersion) {
+    usage_error("the case's format is version {}, but this qref reads only up to version {}", version, kCaseVersion);
+  }
+  TestCase test{.model = path_at(json, "model", folder),
+                .expected = parse_verdict(string_at(json, "expect", "ok")),
+                .why = string_at(json, "why")};
+  if (const Json* flags = member(json, "flags", Json::value_t::array)) {
+    for (const Json& flag : *flags) {
+      if (!flag.is_string()) usage_error("\"flags\" holds a JSON {}, expected strings", flag.type_name());
+      test.flags.push_back(flag.get<std::string>());
+    }
+  }
+  if (const auto graph = count_at(json, "graph")) test.flags.insert(test.flags.end(), {"--graph", text("{}", *graph)});
+  if (const Json* inputs = member(json, "inputs", Json::value_t::object)) {
+    for (const auto& input : inputs->items())
+      test.inputs.push_back({input.key(), path_at(*inputs, input.key(), folder)});
+  }
+  if (test.expected != Verdict::ok) return test;
+  const Json& outputs = required(json, "outputs", Json::value_t::object);
+  for (const auto& output : outputs.items()) {
+    test.outputs.push_back(parse_output(output.key(), required(outputs, output.key(), Json::value_t::object), folder));
+  }
+  return test;
+}
+
+// Gives `work` the object that the file holds, and lays any error at the file's door.
+template <class Work>
+auto with_json(const fs::path& path, const Limits& limits, Work&& work) {
+  const std::string source = read_file(ordinary_file(path.string()), {.file_bytes = limits.json_bytes});
+  try {
+    const Json json = Json::parse(source);
+    if (!json.is_object()) usage_error("holds a JSON {}, expected an object", json.type_name());
+    return work(json);
+  } catch (const Json::exception& error) {
+    const std::string_view message = error.what();  // It starts with an identifier in brackets.
+    file_error(path.string(), std::string(message.substr(message.find(' ') + 1)));
+  } catch (const Error& error) {
+    file_error(path.string(), error.status.reason);
+  }
+}
+
 }  // namespace
 
-std::vector<std::string> case_flags(const LoadOptions& load, const RunOptions& run) {
-  std::vector<std::string> flags;
-  const auto add = [&](const char* option, const std::string& value) {
-    if (!value.empty()) flags.insert(flags.end(), {option, value});
-  };
-  add("--webnn-layout", load.webnn_layout == ImageLayout::nchw ? "nchw" : "");
-  add("--tosa-level", load.tosa_level);
-  add("--tosa-profile", load.tosa_profile);
-  add("--arithmetic", run.arithmetic);
-  return flags;
+TestCase read_case_folder(const std::string& folder, const Limits& limits) {
+  return with_json(fs::path(folder) / "case.json", limits, [&](const Json& json) { return parse_case(json, folder); });
+}
+
+Tolerance read_onnx_bound(const std::string& folder, const Limits& limits) {
+  const fs::path path = fs::path(folder) / "data.json";
+  if (std::error_code error; !fs::exists(path, error)) return {.preset = Tolerance::onnx};
+  return with_json(path, limits, [](const Json& json) {
+    return Tolerance{.absolute = limit_at(json, "atol"), .relative = limit_at(json, "rtol"), .preset = Tolerance::onnx};
+  });
 }
 
 Status add_case(OutputFiles& files, const std::string& folder, const CaseContents& contents) noexcept {

@@ -1,7 +1,6 @@
 #include "qref/diff.h"
 
 #include <algorithm>
-#include <cmath>
 #include <functional>
 
 #include "api/model_contents.h"
@@ -10,7 +9,6 @@
 #include "tensor/boundary.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
-#include "tensor/float_format.h"
 #include "verify/differences.h"
 #include "verify/evidence.h"
 
@@ -243,15 +241,7 @@ class Differ {
 }  // namespace
 
 Tolerance Evidence::tolerance_for(const Tensor& expected) const {
-  if (options.tolerance || !is_float(expected.type())) return options.tolerance.value_or(Tolerance());
-  // float8 and float4 are quantized values, which a device can be held to.
-  if (bit_width(expected.type()) <= 8) return {};
-  double largest = 0;
-  for (const double value : widen<double>(expected))
-    largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
-  const double epsilon = decode_float(expected.type(), encode_float(expected.type(), 1) + 1) - 1;
-  const double share = std::max(1e-5, 4 * epsilon);
-  return {.absolute = share * largest, .relative = share};
+  return options.tolerance ? *options.tolerance : default_tolerance(expected);
 }
 
 bool Evidence::agrees(const TensorsByName& computed, const std::vector<std::string>& names) const {

@@ -60,6 +60,18 @@ Tolerance for_type(const Tolerance& tolerance, ElementType type) {
   return limits;
 }
 
+Tolerance default_tolerance(const Tensor& expected) {
+  // float8 and float4 are quantized values, which a device can be held to.
+  if (!is_float(expected.type()) || bit_width(expected.type()) <= 8) return {};
+  double largest = 0;
+  for (const double value : widen<double>(expected)) {
+    if (std::isfinite(value)) largest = std::max(largest, std::abs(value));
+  }
+  const double epsilon = decode_float(expected.type(), encode_float(expected.type(), 1) + 1) - 1;
+  const double share = std::max(1e-5, 4 * epsilon);
+  return {.absolute = share * largest, .relative = share};
+}
+
 std::vector<Difference> differences(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance) {
   const Tolerance limits = for_type(tolerance, expected.type());
   std::vector<Difference> all(expected.size());

@@ -18,6 +18,9 @@ struct Difference {
 /// `tolerance` with the limits of its preset filled in.
 Tolerance for_type(const Tolerance& tolerance, ElementType type);
 
+/// Where neither the user nor a case sets limits. DiffOptions::tolerance states it.
+Tolerance default_tolerance(const Tensor& expected);
+
 /// One for each element. The tensors have one type and shape.
 std::vector<Difference> differences(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance);
 

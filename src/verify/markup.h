@@ -1,0 +1,13 @@
+// Text within XML and HTML.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace qref {
+
+/// Any bytes, made safe as an element's text or a quoted attribute. What XML cannot hold, such as control characters
+/// and broken UTF-8, is shown as \xNN.
+std::string escaped(std::string_view bytes);
+
+}  // namespace qref

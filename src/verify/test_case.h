@@ -1,0 +1,55 @@
+// A test case of any of the three kinds, in common terms.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "qref/compare.h"
+#include "qref/model.h"
+
+namespace qref {
+
+enum class CaseKind { folder, onnx, tosa };
+
+struct CaseTensor {
+  std::string name;  ///< Empty in an ONNX data set, where only the position and the model tell.
+  std::string path;
+  std::optional<Tolerance> bound;                 ///< Of an output. If empty, default_tolerance() serves.
+  ElementType ulp_type = ElementType::undefined;  ///< In whose last place the bound counts, if not the file's type.
+};
+
+struct TestCase {
+  CaseKind kind = CaseKind::folder;
+  std::string model;               ///< A path.
+  std::vector<std::string> flags;  ///< For `qref run`.
+  Verdict expected = Verdict::ok;
+  std::string why;
+  std::vector<CaseTensor> inputs;
+  std::vector<CaseTensor> outputs;
+};
+
+/// Reads the description of what find_cases() found. It opens neither the model nor a tensor.
+TestCase read_case(const std::string& path, const Limits& limits);
+
+/// Reads the case.json in `folder`.
+TestCase read_case_folder(const std::string& folder, const Limits& limits);
+
+/// The bound of the ONNX test in `folder`: the usual one, unless a data.json there says otherwise.
+Tolerance read_onnx_bound(const std::string& folder, const Limits& limits);
+
+/// Gives an ONNX data set's tensors the model's names.
+void name_by_position(TestCase& test, const Model& model);
+
+/// What a case's flags ask for.
+struct CaseOptions {
+  LoadOptions load;
+  RunOptions run;
+  std::optional<std::uint64_t> random;
+};
+CaseOptions apply_flags(const std::vector<std::string>& flags, CaseOptions options);
+
+/// `path`, unless it is a pipe or a device, which could be read for ever.
+const std::string& ordinary_file(const std::string& path);
+
+}  // namespace qref
