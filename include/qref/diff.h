@@ -98,4 +98,7 @@ QREF_API Result<DiffReport> diff_folder(const Model& model, const std::vector<Na
                                         const std::string& folder, const std::string& map_file = {},
                                         const DiffOptions& options = {}) noexcept;
 
+/// The report as one HTML page, which needs no other file and holds no script.
+QREF_API Result<std::string> to_html(const DiffReport& report) noexcept;
+
 }  // namespace qref
