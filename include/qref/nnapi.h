@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "qref/export.h"
@@ -160,8 +161,9 @@ struct Operand {
 
   std::vector<float> channel_scales;  ///< Of TENSOR_QUANT8_SYMM_PER_CHANNEL: one for each index of `channel_dim`.
   std::uint32_t channel_dim = 0;
-  std::uint32_t subgraph = 0;  ///< Of a SUBGRAPH operand: an index into Model::referenced.
-  Place place;                 ///< For messages, if the model came from a text.
+  std::uint32_t subgraph = 0;         ///< Of a SUBGRAPH operand: an index into Model::referenced.
+  Place place;                        ///< For messages, if the model came from a text.
+  std::optional<std::uint32_t> seed;  ///< If a text gave `data` as a random_seed, for writing it as one again.
 };
 
 struct Operation {
@@ -181,6 +183,7 @@ struct Subgraph {
 struct Model {
   Subgraph main;
   std::vector<Subgraph> referenced;
+  bool is_relaxed = false;  ///< Lets a device compute float32 as float16. Only a reproducer takes note of it.
 };
 
 /// Checks and copies `model`, which need not outlive the call. The tensors are named input<k> and output<k> by their

@@ -33,7 +33,6 @@ void add_limits(CLI::App& app, Limits& limits) {
 }
 
 void add_loading(CLI::App& app, Arguments& arguments) {
-  app.add_option("--graph", arguments.graph, "One graph, from 0, of a file that holds several")->type_name("N");
   const std::string group = "Formats";
   app.add_option_function<std::string>(
          "--webnn-layout",
@@ -54,6 +53,7 @@ void add_model(CLI::App& app, Arguments& arguments) {
   app.add_option("MODEL", arguments.model,
                  "An NNAPI, WebNN, TOSA or ONNX model, or a TOSA desc.json; - reads standard input")
       ->required();
+  app.add_option("--graph", arguments.graph, "One graph, from 0, of a file that holds several")->type_name("N");
   add_loading(app, arguments);
 }
 
@@ -153,6 +153,10 @@ void add_diff(CLI::App& app, Arguments& arguments) {
       ->type_name("FILE");
   add_inputs(diff, arguments);
   diff.add_flag("--no-explain", arguments.no_explain, "Do not search for arithmetic that reproduces the device");
+  diff.add_option("--html", arguments.html, "Write the report as one page, with each operation's errors")
+      ->type_name("FILE");
+  diff.add_option("--extract", arguments.extract, "Write the faulty operation alone as a case for qref test")
+      ->type_name("DIR");
   add_running(diff, arguments);
   add_tolerance(diff, arguments);
 }
@@ -168,6 +172,31 @@ void add_gen(CLI::App& app, Arguments& arguments) {
   add_repeated(gen, "--input,--constant", arguments.inputs,
                "An input that is the same in every case, such as weights or a shape");
   add_running(gen, arguments);
+}
+
+void add_test(CLI::App& app, Arguments& arguments) {
+  CLI::App& test = add_command(app, arguments, "test", test_command, "Find and run test cases, on qref or on a device",
+                               "qref test cases/ --device-command './npu-run --fast' --junit results.xml");
+  TestArguments& testing = arguments.testing;
+  test.add_option("PATH", "Holds case.json files, ONNX test_data_set_* folders or TOSA desc.json files")
+      ->expected(1, -1)
+      ->allow_extra_args()
+      ->required()
+      ->each([&testing](const std::string& word) { testing.paths.push_back(word); });
+  test.add_option("--device-command", testing.device_command,
+                  "A program to run on each case, with no shell; it is given the arguments of qref run")
+      ->type_name("COMMAND");
+  test.add_option("--time-limit", testing.time_limit, "For that program, on one case")
+      ->capture_default_str()
+      ->type_name("SECONDS");
+  test.add_option("-j,--jobs", testing.jobs, "Cases to run at once (default: one for each core, or 1 on a device)")
+      ->type_name("N");
+  test.add_option("--shard", testing.shard, "Run every Nth case, starting with the Ith, from 1")->type_name("I/N");
+  test.add_option("--junit", testing.junit, "Write the results as JUnit XML")->type_name("FILE");
+  test.add_flag("--skip-unsupported", testing.skip_unsupported, "Let unsupported cases not fail the run");
+  add_running(test, arguments);
+  add_tolerance(test, arguments);
+  add_loading(test, arguments);
 }
 
 void add_bench(CLI::App& app, Arguments& arguments) {
@@ -194,6 +223,7 @@ std::variant<Arguments, int> parse_arguments(int argc, const char* const* argv) 
                         "Check a model without running it; list its inputs, outputs, operations and multipliers",
                         "qref inspect model.tosa --tosa-level 8k"),
             arguments);
+  add_test(app, arguments);
   add_bench(app, arguments);
   add_diff(app, arguments);
   add_gen(app, arguments);

@@ -16,6 +16,16 @@ struct Arguments;
 /// Does a command's work and gives the exit status.
 using Command = int (*)(const Arguments&);
 
+struct TestArguments {
+  std::vector<std::string> paths;
+  std::optional<std::string> device_command;
+  double time_limit = TestOptions().device_seconds;
+  std::optional<int> jobs;
+  std::string shard = "1/1";
+  std::string junit;
+  bool skip_unsupported = false;
+};
+
 struct Arguments {
   Command command = nullptr;
   bool json = false;
@@ -42,11 +52,15 @@ struct Arguments {
   // diff
   std::string device;
   bool no_explain = false;
+  std::string html;
+  std::string extract;
 
   // gen
   std::string out;
   std::uint64_t seed = GenerateOptions().seed;
   int random_cases = GenerateOptions().random_cases;
+
+  TestArguments testing;
 
   // bench
   double seconds = 1;
@@ -58,6 +72,7 @@ struct Arguments {
 std::variant<Arguments, int> parse_arguments(int argc, const char* const* argv);
 
 int run_command(const Arguments& arguments);
+int test_command(const Arguments& arguments);
 int inspect_command(const Arguments& arguments);
 int bench_command(const Arguments& arguments);
 int diff_command(const Arguments& arguments);

@@ -1,5 +1,6 @@
 #include "json.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "console.h"
@@ -88,6 +89,16 @@ Json json_of(const Expectation& expectation) {
   return {{"name", expectation.name}, {"comparison", json_of(expectation.comparison)}};
 }
 
+Json json_of(const JudgedOutput& output) { return json_of(Expectation{output.name, output.comparison}); }
+
+Json json_of(const CaseResult& result) {
+  return {{"path", result.path},
+          {"outcome", to_string(result.outcome)},
+          {"message", result.message},
+          {"seconds", result.seconds},
+          {"outputs", array_of(result.outputs)}};
+}
+
 Json json_of(const GraphRun& run) {
   return {{"graph", run.graph}, {"outputs", array_of(run.shown)}, {"expectations", array_of(run.expectations)}};
 }
@@ -174,6 +185,15 @@ void print_json(const GeneratedCases& generated) {
          {"cases", array_of(generated.cases)},
          {"told_apart", generated.told_apart},
          {"not_told_apart", generated.not_told_apart}});
+}
+
+void print_json(const std::vector<CaseResult>& results, const std::string& verdict) {
+  Json counts;
+  for (const Outcome outcome :
+       {Outcome::passed, Outcome::failed, Outcome::error, Outcome::unsupported, Outcome::unchecked}) {
+    counts[to_string(outcome)] = std::ranges::count(results, outcome, &CaseResult::outcome);
+  }
+  print({{"verdict", verdict}, {"counts", counts}, {"cases", array_of(results)}});
 }
 
 void print_json(const Timing& timing) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -13,6 +14,9 @@
 #include "qref/options.h"
 
 namespace qref {
+
+struct Excerpt;
+struct WrittenModel;
 
 struct ModelFile {
   /// Valid only during the load. A text has lost its byte-order mark and the words of its title line.
@@ -26,6 +30,9 @@ struct LoadedModel {
   std::string format;                      ///< With its version, as "TOSA 0.80" or "ONNX opset 13".
   std::int64_t graph_count = 1;
   std::vector<std::string> data_files;  ///< Those that were read beside the model's own, relative to its folder.
+
+  /// Writes a part of `program` as a model of the same format and version.
+  std::function<WrittenModel(const Excerpt&)> write_excerpt;
 };
 
 }  // namespace qref

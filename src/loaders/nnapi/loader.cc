@@ -5,6 +5,7 @@
 #include "loaders/nnapi/codes.h"
 #include "loaders/nnapi/op.h"
 #include "loaders/nnapi/operands.h"
+#include "loaders/nnapi/writer.h"
 
 namespace qref::nnapi {
 namespace {
@@ -140,7 +141,11 @@ class Translator {
 }  // namespace
 
 LoadedModel translate(const Model& model, const LoadOptions& options) {
-  return {.program = Translator(model, options.limits).run(), .format = "NNAPI"};
+  const auto outline = std::make_shared<Model>(model);
+  for (Operand& operand : outline->main.operands) operand.data = std::vector<std::uint8_t>();
+  return {.program = Translator(model, options.limits).run(),
+          .format = "NNAPI",
+          .write_excerpt = [outline](const Excerpt& excerpt) { return write_excerpt(*outline, excerpt); }};
 }
 
 }  // namespace qref::nnapi

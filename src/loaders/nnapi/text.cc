@@ -65,6 +65,7 @@ class Reader {
         require(!from.data().has_random_seed() || bounded_byte_size(operand) < kSeededSizeLimit,
                 "a seeded constant must have fewer than {} bytes", kSeededSizeLimit);
         operand.data = expand(from.data(), bounded_byte_size(operand));
+        if (from.data().has_random_seed()) operand.seed = from.data().random_seed();
         break;
       case Lifetime::SUBGRAPH_INPUT:  // A buffer that cannot fill the input leaves it without a default.
         if (const Dim size = bounded_byte_size(operand);
@@ -106,7 +107,8 @@ Model read_text(std::string_view source, const Limits& limits) {
   parse_text_proto(source, limits, test, tree);
   const TextPosition position = TextPosition(proto::Test::descriptor(), &tree).field("model");
   Reader reader(limits);
-  Model model{.main = reader.read(test.model().main(), position.field("main"))};
+  Model model{.main = reader.read(test.model().main(), position.field("main")),
+              .is_relaxed = test.model().is_relaxed()};
   for (int i = 0; i < test.model().referenced().subgraph_size(); ++i) {
     model.referenced.push_back(
         reader.read(test.model().referenced().subgraph(i), position.field("referenced").field("subgraph", i)));

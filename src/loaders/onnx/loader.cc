@@ -6,6 +6,7 @@
 #include "loaders/onnx/checked_lowering.h"
 #include "loaders/onnx/integer_qdq.h"
 #include "loaders/onnx/scope.h"
+#include "loaders/onnx/writer.h"
 #include "tensor/error.h"
 
 namespace qref::onnx {
@@ -200,9 +201,12 @@ class Loader {
 LoadedModel load(const ModelFile& file, const LoadOptions& options) {
   const SourceModel model = read_model(file, options.limits);
   const auto opset = model.imports.find("");
+  const auto outline = std::make_shared<const SourceModel>(
+      SourceModel{.ir_version = model.ir_version, .imports = model.imports, .functions = model.functions});
   return {.program = Loader(model, options.limits).load(),
           .format = opset == model.imports.end() ? "ONNX" : text("ONNX opset {}", opset->second),
-          .data_files = model.data_files};
+          .data_files = model.data_files,
+          .write_excerpt = [outline](const Excerpt& excerpt) { return write_excerpt(*outline, excerpt); }};
 }
 
 }  // namespace qref::onnx

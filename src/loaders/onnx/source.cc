@@ -95,6 +95,7 @@ class Reader {
     require(version > 0, "the model has no ir_version");
     if (version > kNewestIrVersion)
       unsupported("ir_version is {}, and the newest known is {}", version, kNewestIrVersion);
+    model_.ir_version = version;
     model_.imports = read_imports(message.opset_import());
     if (version < kFirstIrVersionWithImports) model_.imports.emplace("", 1);
     require(!model_.imports.empty(), "the model has no opset_import, which IR version {} requires", version);

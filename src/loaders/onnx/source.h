@@ -58,6 +58,7 @@ struct SourceFunction {
 };
 
 struct SourceModel {
+  Dim ir_version = 0;
   Imports imports;
   SourceGraph graph;
   std::map<std::pair<std::string, std::string>, SourceFunction> functions;  ///< By node type and overload.

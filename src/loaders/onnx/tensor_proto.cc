@@ -113,18 +113,22 @@ Dims sparse_positions(const Tensor& indices, Dim count, const Shape& shape) {
   return positions;
 }
 
+// By their numbers in TensorProto.DataType.
+constexpr std::array kTypes{undefined, float32,   uint8,      int8,         uint16,         int16,      int32,
+                            int64,     undefined, boolean,    float16,      float64,        uint32,     uint64,
+                            undefined, undefined, bfloat16,   float8e4m3fn, float8e4m3fnuz, float8e5m2, float8e5m2fnuz,
+                            uint4,     int4,      float4e2m1, float8e8m0,   uint2,          int2};
+
 }  // namespace
 
 ElementType element_type_numbered(Dim number) {
-  static constexpr std::array kTypes{
-      undefined,      float32,    uint8,          int8,   uint16, int16,      int32,      int64,    undefined,
-      boolean,        float16,    float64,        uint32, uint64, undefined,  undefined,  bfloat16, float8e4m3fn,
-      float8e4m3fnuz, float8e5m2, float8e5m2fnuz, uint4,  int4,   float4e2m1, float8e8m0, uint2,    int2};
   require(number > 0 && number < std::ssize(kTypes), "the element type is {}, expected 1 to {}", number,
           kTypes.size() - 1);
   if (kTypes[number] == undefined) unsupported("{} tensors are not implemented", number == 8 ? "string" : "complex");
   return kTypes[number];
 }
+
+int number_of(ElementType type) { return static_cast<int>(std::ranges::find(kTypes, type) - kTypes.begin()); }
 
 void TensorDecoder::reserve(const Spec& spec) {
   check_limits(spec, limits_);

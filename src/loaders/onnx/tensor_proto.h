@@ -22,6 +22,9 @@ Tensor read_tensor_proto(std::string_view bytes, const Limits& limits);
 /// The element type with this number in TensorProto.DataType. Strings and complex numbers are unsupported.
 ElementType element_type_numbered(Dim number);
 
+/// The inverse, for a type that ONNX has.
+int number_of(ElementType type);
+
 /// Decodes the tensors of one file, which together must stay within the memory limit.
 class TensorDecoder {
  public:

@@ -47,6 +47,11 @@ constexpr Dim kEntryCost = 64;      // What a table or string costs besides its 
   fail(Verdict::invalid, std::string(message.substr(0, message.find('\n'))), place);
 }
 
+void parse_schema(fb::Parser& parser, const std::string& schema) {
+  parser.opts.no_warnings = true;
+  if (!parser.Parse(schema.c_str())) unsupported("FlatBuffers refuses the built-in schema: {}", parser.error_);
+}
+
 std::string_view json_to_binary(fb::Parser& parser, std::string_view json) {
   require(json.find('\0') == std::string_view::npos, "the JSON holds a zero byte");
   if (!parser.ParseJson(std::string(json).c_str())) syntax_error(parser.error_);
@@ -55,11 +60,17 @@ std::string_view json_to_binary(fb::Parser& parser, std::string_view json) {
 
 }  // namespace
 
+std::string binary_of(const std::string& schema, std::string_view json) {
+  fb::Parser parser;
+  parse_schema(parser, schema);
+  parser.opts.allow_non_utf8 = true;
+  return std::string(json_to_binary(parser, json));
+}
+
 FlatBuffer::FlatBuffer(const std::string& schema, std::string_view bytes, bool is_json, const Limits& limits)
     : state_(std::make_unique<State>()) {
   fb::Parser& parser = state_->parser;
-  parser.opts.no_warnings = true;
-  if (!parser.Parse(schema.c_str())) unsupported("FlatBuffers refuses the built-in schema: {}", parser.error_);
+  parse_schema(parser, schema);
   // A schema asks for this with the attribute on its root, in order to read only a part of a file.
   parser.opts.skip_unexpected_fields_in_json = parser.root_struct_def_->attributes.Lookup("partial") != nullptr;
   if (is_json) bytes = json_to_binary(parser, bytes);
@@ -190,12 +201,15 @@ std::vector<Field> Table::union_fields(const std::string& name) const {
     Field& value = fields.emplace_back(Field{definition->name});
     if (type.enum_def != nullptr) {
       value.text = table.enumerator(value.name);
+      value.kind = Field::word;
     } else if (fb::IsScalar(type.base_type)) {
       value.numbers = {table.number(value.name)};
     } else if (type.base_type == fb::BASE_TYPE_STRING || type.element == fb::BASE_TYPE_UCHAR) {
       value.text = table.bytes(value.name);
+      value.kind = type.base_type == fb::BASE_TYPE_STRING ? Field::word : Field::bytes;
     } else {
       value.numbers = table.numbers(value.name);
+      value.kind = Field::integers;
     }
   }
   return fields;

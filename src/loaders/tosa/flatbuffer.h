@@ -21,9 +21,13 @@ namespace qref::tosa {
 /// A field that holds no table. An absent one has its default, or is empty.
 struct Field {
   std::string name;
-  Dims numbers;      ///< A scalar, or a vector of integers.
-  std::string text;  ///< A string, a vector of bytes, or an enumerator's name.
+  Dims numbers;                                               ///< A scalar, or a vector of integers.
+  std::string text;                                           ///< A string, a vector of bytes, or an enumerator's name.
+  enum Kind { scalar, integers, bytes, word } kind = scalar;  ///< Which of those, as read from a file.
 };
+
+/// The binary form of a JSON text, whose strings may hold any bytes.
+std::string binary_of(const std::string& schema, std::string_view json);
 
 class Table;
 

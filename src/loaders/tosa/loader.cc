@@ -7,6 +7,7 @@
 #include "loaders/tosa/control_flow.h"
 #include "loaders/tosa/op.h"
 #include "loaders/tosa/profile.h"
+#include "loaders/tosa/writer.h"
 
 namespace qref::tosa {
 namespace {
@@ -251,9 +252,10 @@ class Loader {
 }  // namespace
 
 LoadedModel load(const ModelFile& file, const LoadOptions& options) {
-  Source source = read_source(file, options.limits);
-  std::string format = text("TOSA {}", to_string(source.version));
-  return {Loader(std::move(source), options).load(), std::move(format)};
+  const auto source = std::make_shared<const Source>(read_source(file, options.limits));
+  return {.program = Loader(*source, options).load(),
+          .format = text("TOSA {}", to_string(source->version)),
+          .write_excerpt = [source](const Excerpt& excerpt) { return write_excerpt(*source, excerpt); }};
 }
 
 std::vector<std::string> supported_operators() {

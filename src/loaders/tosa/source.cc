@@ -28,6 +28,13 @@ constexpr const char* kVersionSchema = R"(
   table Graph (partial) { version: Version (required); }
   root_type Graph;)";
 
+constexpr std::pair<std::string_view, ElementType> kTypes[] = {
+    {"BOOL", boolean},         {"INT4", int4},          {"INT8", int8},     {"INT16", int16},
+    {"INT32", int32},          {"INT48", int48},        {"UINT8", uint8},   {"UINT16", uint16},
+    {"SHAPE", kShapeType},     {"FP16", float16},       {"BF16", bfloat16}, {"FP32", float32},
+    {"FP8E4M3", float8e4m3fn}, {"FP8E5M2", float8e5m2},
+};
+
 struct VersionFacts {
   const char* name;
   Dim last_operator;  // Numbers in the schema.
@@ -66,6 +73,8 @@ class Reader {
 
   Source read() && {
     const FlatBuffer buffer = parse();
+    source_.patch = buffer.root().table("version").number("_patch");
+    source_.is_draft = buffer.root().table("version").number("_draft") != 0;
     for (const Table& region : buffer.root().tables("regions")) {
       source_.regions.emplace_back(region.bytes("name"));
       for (const Table& block : region.tables("blocks")) source_.blocks.push_back(read_block(block));
@@ -78,9 +87,8 @@ class Reader {
   const VersionFacts& facts() const { return kVersions[static_cast<std::size_t>(source_.version)]; }
 
   FlatBuffer parse() const {
-    const std::string operators = before_1_0() ? kOperators0Schema : kOperators1Schema;
     try {
-      return {operators + kGraphSchema, file_.bytes, file_.is_text, limits_};
+      return {schema_of(source_.version), file_.bytes, file_.is_text, limits_};
     } catch (Error& error) {
       // The draft still grows, so a name that the schema lacks may well be legal.
       const std::string& reason = error.status.reason;
@@ -221,16 +229,21 @@ class Reader {
 const char* to_string(Version version) { return kVersions[static_cast<std::size_t>(version)].name; }
 
 ElementType type_named(std::string_view name) {
-  static constexpr std::pair<std::string_view, ElementType> kTypes[] = {
-      {"BOOL", boolean},         {"INT4", int4},          {"INT8", int8},     {"INT16", int16},
-      {"INT32", int32},          {"INT48", int48},        {"UINT8", uint8},   {"UINT16", uint16},
-      {"SHAPE", kShapeType},     {"FP16", float16},       {"BF16", bfloat16}, {"FP32", float32},
-      {"FP8E4M3", float8e4m3fn}, {"FP8E5M2", float8e5m2},
-  };
   for (const auto& [spelling, type] : kTypes) {
     if (spelling == name) return type;
   }
   return undefined;
+}
+
+std::string_view type_name(ElementType type) {
+  for (const auto& [spelling, known] : kTypes) {
+    if (known == type) return spelling;
+  }
+  return "UNKNOWN";
+}
+
+std::string schema_of(Version version) {
+  return std::string(version < Version::v1_0 ? kOperators0Schema : kOperators1Schema) + kGraphSchema;
 }
 
 const Field* Attributes::find(std::string_view name) const {

@@ -22,6 +22,10 @@ inline constexpr ElementType kShapeType = ElementType::int64;
 
 /// The type with this name in the schemas, or undefined.
 ElementType type_named(std::string_view name);
+std::string_view type_name(ElementType type);
+
+/// The FlatBuffers schema of a whole file.
+std::string schema_of(Version version);
 
 struct Attributes {
   std::string table;  ///< As "ConvAttribute", or "NONE".
@@ -59,6 +63,8 @@ struct Block {
 
 struct Source {
   Version version;
+  Dim patch = 0;
+  bool is_draft = false;
   std::vector<std::string> regions;
   std::vector<Block> blocks;
 

@@ -7,6 +7,7 @@
 #include "loaders/webnn/call.h"
 #include "loaders/webnn/operands.h"
 #include "loaders/webnn/reader.h"
+#include "loaders/webnn/writer.h"
 #include "tensor/error.h"
 
 namespace qref::webnn {
@@ -123,7 +124,7 @@ Program read_graph(const Field& graph, ImageLayout layout) {
 }  // namespace
 
 LoadedModel load(const ModelFile& file, const LoadOptions& options) {
-  const Testcase testcase = read_testcase(file.bytes, options.limits);
+  Testcase testcase = read_testcase(file.bytes, options.limits);
   const Dim count = std::ssize(testcase.graphs);
   require(count > 0, "the file has no actions, expected at least one");
   if (options.graph < 0 || options.graph >= count) {
@@ -133,7 +134,11 @@ LoadedModel load(const ModelFile& file, const LoadOptions& options) {
   Program program = at_place(graph.place, [&] { return read_graph(graph, options.webnn_layout); });
   generate_data(testcase, options.graph, options.limits, program);
   check_dataflow(program, OperationOrder::as_listed);
-  return {std::make_shared<const Program>(std::move(program)), "WebNN", count};
+  const auto kept = std::make_shared<const Field>(std::move(testcase.graphs[options.graph]));
+  return {.program = std::make_shared<const Program>(std::move(program)),
+          .format = "WebNN",
+          .graph_count = count,
+          .write_excerpt = [kept](const Excerpt& excerpt) { return write_excerpt(*kept, excerpt); }};
 }
 
 std::vector<std::string> supported_operators() {
