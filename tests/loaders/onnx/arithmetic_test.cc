@@ -157,12 +157,12 @@ TEST_CASE("ONNX convolutions", "[onnx]") {
       "Conv@11 auto_pad=VALID pads=[1,1] | f32[1,1,1] 1; f32[1,1,1] 1 -> invalid: both auto_pad",
       "Conv@11 auto_pad=SAME | f32[1,1,1] 1; f32[1,1,1] 1 -> invalid: expected NOTSET",
       // With stride 2 the whole result is 1 10 102 20 200.
-      "ConvTranspose@11 strides=[2] pads=[1,0] output_padding=[1] | f32[1,1,2] 1 2; f32[1,1,3] 1 10 100"
-      " -> f32[1,1,5] 10 102 20 200 0",
-      "ConvTranspose@11 strides=[2] auto_pad=SAME_UPPER | f32[1,1,2] 1 2; f32[1,1,3] 1 10 100"
-      " -> f32[1,1,4] 1 10 102 20",
-      "ConvTranspose@11 strides=[2] output_shape=[1,1,4] | f32[1,1,2] 1 2; f32[1,1,3] 1 10 100"
-      " -> f32[1,1,4] 10 102 20 200",
+      ("ConvTranspose@11 strides=[2] pads=[1,0] output_padding=[1] | f32[1,1,2] 1 2; f32[1,1,3] 1 10 100"
+       " -> f32[1,1,5] 10 102 20 200 0"),
+      ("ConvTranspose@11 strides=[2] auto_pad=SAME_UPPER | f32[1,1,2] 1 2; f32[1,1,3] 1 10 100"
+       " -> f32[1,1,4] 1 10 102 20"),
+      ("ConvTranspose@11 strides=[2] output_shape=[1,1,4] | f32[1,1,2] 1 2; f32[1,1,3] 1 10 100"
+       " -> f32[1,1,4] 10 102 20 200"),
       "ConvTranspose@11 group=2 | f32[1,2,1] 1 10; f32[2,2,1] 1 2 3 4; f32[4] 0 0 0 1 -> f32[1,4,1] 1 2 30 41",
   });
 }
@@ -196,8 +196,8 @@ TEST_CASE("ONNX pools", "[onnx]") {
   check_nodes({
       // The windows are (pad 2 4), (4 6 8) and (8 pad), and the last reaches past the padding.
       "AveragePool@19 kernel_shape=[3] strides=[2] pads=[1,1] ceil_mode=1 | f32[1,1,4] 2 4 6 8 -> f32[1,1,3] 3 6 8",
-      "AveragePool@19 kernel_shape=[3] strides=[2] pads=[1,1] ceil_mode=1 count_include_pad=1 | f32[1,1,4] 2 4 6 8"
-      " -> f32[1,1,3] 2 6 4",
+      ("AveragePool@19 kernel_shape=[3] strides=[2] pads=[1,1] ceil_mode=1 count_include_pad=1 | f32[1,1,4] 2 4 6 8"
+       " -> f32[1,1,3] 2 6 4"),
       // A second window would start past the image.
       "MaxPool@12 kernel_shape=[1] strides=[2] ceil_mode=1 | i8[1,1,2] -5 9 -> i8[1,1,1] -5",
       "MaxPool@12 kernel_shape=[2,2] | f32[1,2,2,2] 1 9 3 4 5 6 9 8 -> f32[1,2,1,1] 9 9; i64[1,2,1,1] 1 6",
@@ -231,16 +231,16 @@ TEST_CASE("ONNX normalizations", "[onnx]") {
   // The pairs (1, 3) and (0, 4) have mean 2, and deviations 1 and 2.
   check_nodes({
       "BatchNormalization@15 epsilon=1. | f32[1,2] 5 5; f32[2] 1 6; f32[2] 0 1; f32[2] 1 2; f32[2] 3 8 -> f32[1,2] 2 7",
-      "BatchNormalization@7 epsilon=0. spatial=0 | f32[1,1,2] 5 5; f32[1,2] 1 6; f32[1,2] 0 1; f32[1,2] 1 2;"
-      " f32[1,2] 4 9 -> f32[1,1,2] 2 7",
+      ("BatchNormalization@7 epsilon=0. spatial=0 | f32[1,1,2] 5 5; f32[1,2] 1 6; f32[1,2] 0 1; f32[1,2] 1 2;"
+       " f32[1,2] 4 9 -> f32[1,1,2] 2 7"),
       "BatchNormalization@15 training_mode=1 | f32[1] 1; f32[1] 1; f32[1] 1; f32[1] 1; f32[1] 1 -> unsupported: train",
       "InstanceNormalization@6 epsilon=0. | f32[1,2,2] 1 3 0 4; f32[2] 1 2; f32[2] 0 1 -> f32[1,2,2] -1 1 -1 3",
       "InstanceNormalization@6 | f32[1,2,1] 1 3; f32[1] 1; f32[2] 0 1 -> invalid: scale has shape [1]",
-      "GroupNormalization@21 num_groups=2 epsilon=0. | f32[1,4] 1 3 0 4; f32[4] 1 2 3 4; f32[4] 0 0 0 1"
-      " -> f32[1,4] -1 2 -3 5",
+      ("GroupNormalization@21 num_groups=2 epsilon=0. | f32[1,4] 1 3 0 4; f32[4] 1 2 3 4; f32[4] 0 0 0 1"
+       " -> f32[1,4] -1 2 -3 5"),
       "GroupNormalization@18 num_groups=2 epsilon=0. | f32[1,4] 1 3 0 4; f32[2] 1 2; f32[2] 0 1 -> f32[1,4] -1 1 -1 3",
-      "LayerNormalization@17 epsilon=0. | f16[2,2] 1 3 0 4; f16[2] 1 2"
-      " -> f16[2,2] -1 2 -1 2; f32[2,1] 2 2; f32[2,1] 1 0.5",
+      ("LayerNormalization@17 epsilon=0. | f16[2,2] 1 3 0 4; f16[2] 1 2"
+       " -> f16[2,2] -1 2 -1 2; f32[2,1] 2 2; f32[2,1] 1 0.5"),
       "LayerNormalization@17 | f32[1] 1; f32[2] 1 2 -> invalid: the scale",
       "RMSNormalization@23 epsilon=0. | f32[2] 1 7; f32[2] 5 10 -> ~f32[2] 1 14",
       "MeanVarianceNormalization@13 axes=[1] | f32[2,2] 0 4 3 3 -> ~f32[2,2] -1 1 0 0",
@@ -266,16 +266,16 @@ TEST_CASE("ONNX Resize and Upsample", "[onnx]") {
       // The stretched triangle weighs four elements by 1/8, 3/8, 3/8 and 1/8.
       "Resize@18 mode=linear antialias=1 | u8[4] 0 10 0 0; _; f32[1] 0.5 -> u8[2] 4 1",
       "Resize@13 mode=linear coordinate_transformation_mode=align_corners | f32[2] 0 8; _; _; i64[1] 3 -> f32[3] 0 4 8",
-      "Resize@13 mode=linear coordinate_transformation_mode=pytorch_half_pixel | f32[2] 2 8; _; _; i64[1] 1"
-      " -> f32[1] 2",
+      ("Resize@13 mode=linear coordinate_transformation_mode=pytorch_half_pixel | f32[2] 2 8; _; _; i64[1] 1"
+       " -> f32[1] 2"),
       // 3 * 0.5 becomes 1, whose centre is that of the input.
       "Resize@19 coordinate_transformation_mode=half_pixel_symmetric | i8[3] 1 2 3; _; f32[1] 0.5 -> i8[1] 2",
-      "Resize@11 coordinate_transformation_mode=tf_half_pixel_for_nn nearest_mode=floor | i8[4] 1 2 3 4; f32[0];"
-      " f32[1] 0.5 -> i8[2] 2 4",
-      "Resize@13 mode=linear coordinate_transformation_mode=tf_crop_and_resize extrapolation_value=-1. | f32[2] 0 8;"
-      " f32[2] 0.5 1.5; _; i64[1] 3 -> f32[3] 4 8 -1",
-      "Resize@18 axes=[1,0] keep_aspect_ratio_policy=not_larger | i8[1,2] 1 2; _; _; i64[2] 4 9"
-      " -> i8[2,4] 1 1 2 2 1 1 2 2",
+      ("Resize@11 coordinate_transformation_mode=tf_half_pixel_for_nn nearest_mode=floor | i8[4] 1 2 3 4; f32[0];"
+       " f32[1] 0.5 -> i8[2] 2 4"),
+      ("Resize@13 mode=linear coordinate_transformation_mode=tf_crop_and_resize extrapolation_value=-1. | f32[2] 0 8;"
+       " f32[2] 0.5 1.5; _; i64[1] 3 -> f32[3] 4 8 -1"),
+      ("Resize@18 axes=[1,0] keep_aspect_ratio_policy=not_larger | i8[1,2] 1 2; _; _; i64[2] 4 9"
+       " -> i8[2,4] 1 1 2 2 1 1 2 2"),
       "Resize@18 keep_aspect_ratio_policy=not_smaller | i8[1,2] 1 2; _; _; i64[2] 1 1 -> i8[1,2] 1 2",
       "Resize@13 | f32[2] 1 2; _; f32[1] 0.25 -> f32[0]",
       // 0, 4/3 and 8/3, rounded up.

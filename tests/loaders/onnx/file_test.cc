@@ -147,7 +147,7 @@ TEST_CASE("ONNX external data comes only from inside the model's folder", "[onnx
       {"missing.bin", "", "", "usage: cannot read"},
   };
   for (const auto& [location, offset, length, outcome] : cases) {
-    INFO(location + " " + offset + " " + length);
+    CAPTURE(location, offset, length);
     std::ofstream(folder / "m.onnx") << external_model(location, offset, length);
     check_outcome(run_file(folder / "m.onnx"), outcome);
   }
