@@ -5,9 +5,8 @@ import random
 from collections.abc import Sequence
 from typing import Any
 
-import ml_dtypes
 import numpy as np
-from tosa_graph import FLOAT_TYPES, Array, Block, Shape, Tensor, arm, convert
+from tosa_graph import FLOAT_TYPES, Array, Block, Shape, Tensor, arm, convert, float_limits
 
 INTEGERS = ["INT8", "INT16", "INT32"]
 FLOATS = ["FP16", "BF16", "FP32"]
@@ -53,7 +52,7 @@ class Case:
         return int(min(max(near, low), high)) if self.chance(0.5) else self.random.randint(low, high)
 
     def real(self, dtype: str, extremes: bool) -> float:
-        limits: Any = ml_dtypes.finfo(FLOAT_TYPES[dtype])
+        limits = float_limits(dtype)
         sign: float = self.pick([-1.0, 1.0])
         if extremes and self.chance(0.25):
             edges = [0, 1, math.inf, math.nan, limits.max, limits.smallest_normal, limits.smallest_subnormal]
@@ -115,7 +114,9 @@ class Case:
         elif self.damage == "operand count":
             operator.inputs.pop()
         elif self.damage == "operand value":
-            operand.values.flat[self.random.randrange(operand.values.size)] = self.pick([-2, 0, 1, 7 if operand.dtype == "INT4" else 64])
+            operand.values.flat[self.random.randrange(operand.values.size)] = self.pick(
+                [-2, 0, 1, 7 if operand.dtype == "INT4" else 64]
+            )
         elif self.damage == "operand type":
             operand.dtype = self.pick([dtype for dtype in DATA if dtype != operand.dtype])
             operand.values = convert(np.zeros(operand.shape), operand.dtype)

@@ -17,11 +17,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from tosa_case import Case
 from tosa_departures import departure
-from tosa_graph import FLOAT_TYPES, Array, arm, write_test
+from tosa_graph import FLOAT_TYPES, Array, arm, float_limits, write_test
 from tosa_operators import GENERATORS
 
 ARM_PROGRAMS = Path(arm.__file__).parent.parent / "bin"
@@ -37,7 +36,9 @@ class Outcome:
 def run(command: list[Any], folder: Path) -> subprocess.CompletedProcess[str]:
     # Arm's model prints a slow backtrace for each error if it finds a debugger, so PATH offers none.
     environment = os.environ | {"PATH": str(folder), "OMP_NUM_THREADS": "1"}
-    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, errors="replace", timeout=120)
+    return subprocess.run(
+        command, cwd=folder, env=environment, capture_output=True, text=True, errors="replace", timeout=120
+    )
 
 
 def run_arm(folder: Path, in_binary64: bool) -> Outcome:
@@ -49,7 +50,9 @@ def run_arm(folder: Path, in_binary64: bool) -> Outcome:
     verdict = "invalid" if re.search(r"Graph result: ERROR|ERROR_IF\(\) fails", log) else "stopped"
     if re.search(r"Graph result: UNPREDICTABLE|REQUIRE\(\) fails", log):
         verdict = "unpredictable"
-    return Outcome("ok" if done.returncode == 0 else verdict, " ".join(log.split("serializer version ")[-1].split())[:400])
+    return Outcome(
+        "ok" if done.returncode == 0 else verdict, " ".join(log.split("serializer version ")[-1].split())[:400]
+    )
 
 
 def run_qref(qref: Path, folder: Path, kernels: str) -> Outcome:
@@ -64,7 +67,7 @@ def floats_agree(case: Case, dtype: str, ours: Array, theirs: Array) -> Array:
         reference = theirs.view(FLOAT_TYPES[dtype]).astype(np.float64)
         same = (y == reference) & (case.any_zero | (np.signbit(y) == np.signbit(reference)))
         return np.asarray(same | (np.isnan(y) & np.isnan(reference)))
-    limits: Any = ml_dtypes.finfo(FLOAT_TYPES[dtype])
+    limits = float_limits(dtype)
     magnitude = np.abs(theirs)
     half_ulp = np.ldexp(0.5, np.frexp(np.maximum(magnitude, float(limits.smallest_normal)))[1] - 1 - limits.nmant)
     close = np.abs(y - theirs) <= half_ulp * (1 + 1e-6) + case.slack
@@ -92,7 +95,7 @@ def check(qref: Path, name: str, seed: str, folder: Path) -> tuple[str, str]:
     """The kind of agreement and, for a failure, what is wrong."""
     case = Case(seed)
     GENERATORS[name](case, name)
-    if case.chance(0.25):
+    if not case.damage and case.chance(0.25):
         case.break_a_rule()
     is_draft, is_json = case.chance(0.2), case.chance(0.3)
     write_test(folder, case.blocks, int(is_draft), ARM_PROGRAMS / "tosa.fbs" if is_json else None)

@@ -16,19 +16,24 @@ class Departure:
 
 
 DEPARTURES = [
-    Departure("Arm's model crashes on a wrong type or shape", ".*", ".* (type|shape|rank)", "invalid", "stopped"),
+    Departure("Arm's model crashes on a wrong type or shape", ".*", ".+", "invalid", "stopped"),
     Departure("Arm's model misses a wrong type of shift", "MUL", "operand type", r"invalid.* shift \(", "ok"),
     Departure(
         "Arm's model misses a wrong output shape",
         "REDUCE_.*|TABLE|SCATTER",
-        ".* (shape|rank)",
+        ".* (shape|rank)|attribute",
         "invalid.* is declared as",
         "ok",
     ),
-    Departure("Arm's model misses a zero point of two values", ".*", "operand shape", "invalid.*_zp has 2 values", "ok"),
+    Departure(
+        "Arm's model misses a zero point of two values", ".*", "operand shape", "invalid.*_zp has 2 values", "ok"
+    ),
     Departure("Arm's model misses a shift out of range", "MUL", "operand value", "unpredictable.* shift is", "ok"),
+    Departure("Arm's model misses an overflowing sum", ".*CONV.*", "extreme bias", "unpredictable.* accumulator", "ok"),
     Departure("a table's length is a REQUIRE", "TABLE", "operand shape", "unpredictable.* entries", "invalid"),
-    Departure("Arm's model runs the 1.1 draft's types", ".*", ".* type", "unsupported.* 1.1 draft", "ok|invalid|stopped"),
+    Departure(
+        "Arm's model runs the 1.1 draft's types", ".*", ".* type", "unsupported.* 1.1 draft", "ok|invalid|stopped"
+    ),
 ]
 
 

@@ -33,6 +33,11 @@ NUMPY_TYPES: dict[str, Any] = FLOAT_TYPES | {
 }
 
 
+def float_limits(dtype: str) -> Any:
+    finfo: Any = ml_dtypes.finfo
+    return finfo(FLOAT_TYPES[dtype])
+
+
 def convert(values: Any, dtype: str) -> Array:
     with np.errstate(all="ignore"):
         return np.asarray(values).astype(NUMPY_TYPES[dtype])

@@ -169,7 +169,9 @@ def rescale(case: Case, name: str) -> None:
     rounding = case.pick(["SINGLE_ROUND"] + ["DOUBLE_ROUND"] * (2 if scale32 or not legal else 0))
     unsigned = [case.chance(0.3), case.chance(0.3)]
     if legal:
-        unsigned = case.pick([[False, False], [True, False], [False, True]][: 3 if {source, target} <= {"INT8", "INT16"} else 1])
+        unsigned = case.pick(
+            [[False, False], [True, False], [False, True]][: 3 if {source, target} <= {"INT8", "INT16"} else 1]
+        )
     shape = case.shape(1)
     per_channel = case.chance(0.5)
     count = shape[-1] if per_channel else 1
@@ -178,7 +180,9 @@ def rescale(case: Case, name: str) -> None:
     top = 31 if scale32 else 15
     bits = min(int(source.removeprefix("INT")), case.random.randint(4, 48))
     least = min(max(2, bits + 2 if scale32 else bits - 14), 62)
-    shifts = [case.integer(least, 62) if case.chance(0.2) else max(least, top + case.integer(-1, 9)) for _ in range(count)]
+    shifts = [
+        case.integer(least, 62) if case.chance(0.2) else max(least, top + case.integer(-1, 9)) for _ in range(count)
+    ]
     multipliers = [case.pick([1 << (top - 1), case.integer(0, (1 << top) - 1)]) for _ in range(count)]
     if case.chance(0.1):
         shifts[0], multipliers[0] = case.pick([(1, 1), (63, 1), (2, multipliers[0]), (shifts[0], -1)])
@@ -250,9 +254,9 @@ def convolution(case: Case, name: str) -> None:
             pad = [pad[1], pad[0], pad[3], pad[2]]
         output = [(extents[i] - 1) * stride[i] + pad[2 * i] + pad[2 * i + 1] + kernel[i] for i in range(2)]
         geometry = [pad, stride]
-    limits = None  # Of the bias, which near an end of its range makes the sum overflow.
-    if target not in FLOAT_TYPES and case.chance(0.8):
-        limits = (integer_range(target)[0] // 2, integer_range(target)[1] // 2)
+    limits = None if target in FLOAT_TYPES else (integer_range(target)[0] // 2, integer_range(target)[1] // 2)
+    if limits and case.chance(0.2):
+        limits, case.damage = None, "extreme bias"
     inputs = [
         case.data(source, [batch, *extents, channels], extremes=False),
         case.data(weight, weight_shape, extremes=False),
@@ -288,7 +292,8 @@ def fourier(case: Case, name: str) -> None:
 @makes("RESIZE")
 def resize(case: Case, name: str) -> None:
     dtype, mode = case.pick(["INT8", "INT16"] * 2 + FLOATS), case.pick(["NEAREST", "BILINEAR"])
-    extents, output, scale, offset, border = case.integers(2, 1, 5), [], [], [], []
+    extents = case.integers(2, 1, 5)
+    output, scale, offset, border = Shape(), Shape(), Shape(), Shape()
     for extent in extents:
         while True:
             n = case.pick([1, 2, 3, 4, 6, 8, 2048])
@@ -311,7 +316,7 @@ def layout(case: Case, name: str) -> None:
     rank = len(x.shape)
     axis, order = case.random.randrange(rank), case.random.sample(range(rank), rank)
     inputs, shape = [x], list(x.shape)
-    attributes: list[Any] = {"CONCAT": [axis], "REVERSE": [axis], "TRANSPOSE": [order]}.get(name, [])
+    attributes: dict[str, list[Any]] = {"CONCAT": [axis], "REVERSE": [axis], "TRANSPOSE": [order]}
     if name == "CONCAT":
         for extent in case.integers(case.random.randint(0, 3), 1, 3):
             inputs.append(case.data(x.dtype, [*x.shape[:axis], extent, *x.shape[axis + 1 :]]))
@@ -333,7 +338,7 @@ def layout(case: Case, name: str) -> None:
         shape = [extent * multiple for extent, multiple in zip(x.shape, multiples, strict=True)]
     elif name == "TRANSPOSE":
         shape = [x.shape[i] for i in order]
-    case.finish(name, inputs, x.dtype, shape, *attributes)
+    case.finish(name, inputs, x.dtype, shape, *attributes.get(name, []))
 
 
 @makes("GATHER SCATTER")

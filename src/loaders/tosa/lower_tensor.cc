@@ -231,8 +231,9 @@ template <Binary::Function kFunction, Binary::Function kIgnoringNan = kFunction>
 void lower_reduce(Op& op) {
   const Value x = op.input();
   require(op.version() != Version::v0_70 || x.rank() <= 4, "the input has rank {}, but TOSA 0.70 allows 4", x.rank());
-  const bool ignores_nan = kIgnoringNan != kFunction && op.ignores_nan();
-  op.set_output(reduce(ignores_nan ? kIgnoringNan : kFunction, x, {op.axis(x.rank())}));
+  Binary::Function function = kFunction;
+  if (kIgnoringNan != kFunction && op.ignores_nan()) function = kIgnoringNan;
+  op.set_output(reduce(function, x, {op.axis(x.rank())}));
 }
 
 }  // namespace

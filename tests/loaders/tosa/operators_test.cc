@@ -168,6 +168,8 @@ TEST_CASE("a broken REQUIRE is unpredictable", "[tosa]") {
       {"1.0", "POW", "", {"FP32 [1] 0", "FP32 [1] 0"}, "FP32 [1]", "zero base"},
       {"1.0", "CAST", "", {"FP16 [1] nan"}, "INT8 [1]", "cast to an integer"},
       {"0.80", "CLAMP", "Clamp min_fp: [0,0,192,127], max_fp: [0,0,0,0]", {"FP32 [1]"}, "FP32 [1]", "NaN"},
+      {"1.0", "MUL", "", {"INT32 [1] 1", "INT32 [1] 1", "INT8 [1] -2"}, "INT32 [1]", "shift is -2"},
+      {"1.0", "CONV2D", "Conv2d acc_type: INT32, " + kUnitWindow, {"INT8 [1,1,1,1] -1", "INT8 [1,1,1,1] 1", "INT32 [1] -2147483648", kZero8, kZero8}, "INT32 [1,1,1,1]", "-2147483649"},
       {"1.0", "TABLE", "", {"INT8 [1]", "INT8 [255]"}, "INT8 [1]", "255 entries"},
       {"1.0", "TABLE", "", {"INT16 [1] 5", table16(-32768, 32767, 0)}, "INT32 [1]", "65535"},
       {"0.70", "RESCALE", kHalve, {"INT32 [1] 1073741824"}, "INT8 [1]", "1073741824"},
@@ -232,6 +234,13 @@ TEST_CASE("a broken ERROR_IF is invalid", "[tosa]") {
       {"1.0", "SLICE", "", {"INT8 [4]", "SHAPE [1] 3", "SHAPE [1] 2"}, "INT8 [2]", "inside the shape [4]"},
       {"1.0", "TILE", "", {"INT8 [4]", "SHAPE [1] 0"}, "INT8 [4]", "at least 1"},
       {"1.0", "TILE", "", {"INT8 [4]", "INT32 [1] 1"}, "INT8 [4]", "expected a shape"},
+      // Arm's 1.0 model runs these, or crashes.
+      {"1.0", "REDUCE_SUM", "ReduceSum", {"FP16 [2,3]"}, "FP16 [1,4]", "declared as float16 [1, 4]"},
+      {"1.0", "TABLE", "", {"INT8 [2]", "INT8 [256]"}, "INT8 [3]", "declared as int8 [3]"},
+      {"1.0", "SCATTER", "", {"INT8 [1,2,1]", "INT32 [1,1]", "INT8 [1,1,1]"}, "INT8 [1,3,1]", "declared as int8 [1, 3, 1]"},
+      {"1.0", "MUL", "", {"INT32 [1]", "INT32 [1]", "INT16 [1]"}, "INT32 [1]", "is int16, expected int8"},
+      {"1.0", "IDENTITY", "", {"BOOL [1]"}, "INT8 [1]", "the output is int8"},
+      {"1.0", "CONV2D", "Conv2d acc_type: INT32, " + kUnitWindow, {conv[0], conv[1], conv[2], "INT8 [2]", kZero8}, "INT32 [1,4,4,2]", "input_zp has 2 values"},
       {"1.0", "TRANSPOSE", "Transpose perms: [0,0]", {"INT8 [1,1]"}, "INT8 [1,1]", "each of the 2 axes once"},
   });
 }
