@@ -12,12 +12,12 @@ void check_blocks(Value x, Dim block) {
   require(block >= 1, "the block size is {}, expected at least 1", block);
 }
 
-Value index_vector(Value beside, Dim count) {
-  check_limits({ElementType::int64, {count}}, beside.builder().limits());
-  return constant(beside, tensor_of_integers(ElementType::int64, {count}, iota(count)));
-}
-
 }  // namespace
+
+Value counting(Builder& builder, Dim count) {
+  check_limits({ElementType::int64, {count}}, builder.limits());
+  return builder.constant(tensor_of_integers(ElementType::int64, {count}, iota(count)));
+}
 
 Value to_channels_last(Value x) { return move_axis(x, 1, x.rank() - 1); }
 Value to_channels_first(Value x) { return move_axis(x, x.rank() - 1, 1); }
@@ -57,7 +57,7 @@ Value space_to_depth(Value x, Dim block) {
 
 Value triangle(Value x, bool upper, Dim diagonal) {
   require(x.rank() >= 2, "the input has shape {}, expected rank 2 or more", x.shape());
-  const Value offsets = index_vector(x, x.dim(-1)) - insert_axis(index_vector(x, x.dim(-2)), 1);
+  const Value offsets = counting(x.builder(), x.dim(-1)) - insert_axis(counting(x.builder(), x.dim(-2)), 1);
   const Value bound = constant(x, tensor_of_integers(ElementType::int64, {}, {diagonal}));
   return select(compare(upper ? ops::Compare::greater_equal : ops::Compare::less_equal, offsets, bound), x,
                 scalar_like(x, 0));

@@ -7,6 +7,9 @@
 
 namespace qref {
 
+/// The int64 constant [0, 1, ..., count - 1].
+Value counting(Builder& builder, Dim count);
+
 /// [N, C, spatial...] to [N, spatial..., C], which is the IR's layout, and back. They serve OIHW weights too.
 Value to_channels_last(Value x);
 Value to_channels_first(Value x);

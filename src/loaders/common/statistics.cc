@@ -1,5 +1,6 @@
 #include "loaders/common/statistics.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "graph/expressions.h"
@@ -66,6 +67,18 @@ Value normalize(Value x, const Moments& of, double epsilon, Value scale, Value b
   if (scale) y = y * to_float64(scale);
   if (bias) y = y + to_float64(bias);
   return cast(y, x.type());
+}
+
+// The axis is the one spatial axis of a pool, whose window need not reach further than there are elements.
+Value normalize_locally(Value x, const LocalResponse& how) {
+  if (x.size() == 0) return x;
+  const AxisSplit split = split_at(x.shape(), how.axis);
+  const Dim before = std::min(how.before, split.extent);
+  const Dim after = std::min(how.after, split.extent);
+  const ops::Window window{{.size = before + 1 + after, .pad_before = before, .pad_after = after}};
+  const Value wide = to_float64(reshape(x, {split.outer, split.extent, split.inner}));
+  const Value base = how.bias + how.alpha * emit(ops::Pool{Binary::add, window, float64}, {square(wide)});
+  return reshape(cast(wide / binary(Binary::power, base, scalar_like(base, how.beta)), x.type()), x.shape());
 }
 
 Value window_sizes(Value x, const ops::Window& window, ElementType type) {

@@ -23,6 +23,17 @@ Moments moments(Value x, const Dims& axes);
 /// All broadcast to x and may be of any float type; scale and bias may be absent.
 Value normalize(Value x, const Moments& of, double epsilon, Value scale, Value bias);
 
+/// x / (bias + alpha * sum of x^2)^beta in binary64, rounded once. The sum reaches this far each way along `axis`.
+struct LocalResponse {
+  Dim axis;
+  Dim before;
+  Dim after;
+  double bias;
+  double alpha;
+  double beta;
+};
+Value normalize_locally(Value x, const LocalResponse& how);
+
 /// How many of each window's taps lie inside the image x [N, spatial..., C], as a constant [1, spatial..., 1].
 Value window_sizes(Value x, const ops::Window& window, ElementType type);
 

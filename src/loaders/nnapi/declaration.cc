@@ -5,6 +5,7 @@
 #include <set>
 #include <stdexcept>
 
+#include "loaders/common/words.h"
 #include "loaders/nnapi/codes.h"
 #include "tensor/error.h"
 
@@ -13,16 +14,6 @@ namespace {
 
 using enum OperandType;
 using Parameters = std::vector<Declaration::Parameter>;
-
-std::vector<std::string_view> words_of(std::string_view list, char separator) {
-  std::vector<std::string_view> words;
-  while (!list.empty()) {
-    const std::size_t end = std::min(list.find(separator), list.size());
-    if (end > 0) words.push_back(list.substr(0, end));
-    list.remove_prefix(std::min(end + 1, list.size()));
-  }
-  return words;
-}
 
 // The inputs or the outputs of a row.
 struct Side {
@@ -33,7 +24,7 @@ struct Side {
   Side(const Row& row, bool outputs) {
     const std::size_t arrow = row.operands.find("->");
     for (const std::string_view word :
-         words_of(outputs ? row.operands.substr(arrow + 2) : row.operands.substr(0, arrow), ' ')) {
+         split_words(outputs ? row.operands.substr(arrow + 2) : row.operands.substr(0, arrow))) {
       if (word == "|") {
         counts.insert(std::ssize(parameters));
         continue;
@@ -145,7 +136,7 @@ Dim Declaration::first_misfit(std::string& reason) const {
   const OperandType t = first_t == all.end() ? TENSOR_FLOAT32 : operand(*first_t).type;
   for (Dim i = 0; i < std::ssize(all); ++i) {
     Types expected;
-    for (const std::string_view word : words_of(parameter(all[i]).type, '/'))
+    for (const std::string_view word : split_words(parameter(all[i]).type, '/'))
       expected = expected | types_meant(word, t);
     if (misfits(all[i], expected)) return i;
   }

@@ -1,6 +1,7 @@
 // Operations that decode boxes and choose among them. Every arithmetic step is one float32 operation.
 #include <algorithm>
 
+#include "loaders/common/rearrange.h"
 #include "loaders/nnapi/boxes.h"
 #include "ops/indexing.h"
 #include "ops/movement.h"
@@ -140,7 +141,7 @@ void lower_box_with_nms_limit(Op& op) {
 /// Every anchor, moved to every position of a height x width grid: [height * width * anchors, 4].
 Value anchors_on_grid(const Op& op, Value anchors, Dim height, Dim width) {
   const auto offsets = [&](Dim extent, Key stride, Dim axis) {
-    const Value steps = constant(anchors, tensor_of_integers(float32, {extent}, iota(extent)));
+    const Value steps = cast(counting(anchors.builder(), extent), float32);
     return broadcast(along_axis(steps * op.real(stride), axis, 4), {height, width, 1, 1});
   };
   const Value x = offsets(width, "width_stride", 1);

@@ -8,7 +8,6 @@
 #include "loaders/nnapi/quantization.h"
 #include "ops/fixed_point_factor.h"
 #include "ops/indexing.h"
-#include "ops/pool.h"
 #include "ops/reduce.h"
 #include "quant/fixed_point.h"
 #include "tensor/elements.h"
@@ -120,16 +119,10 @@ void lower_quantized_l2_normalization(Op& op) {
 
 // x / (bias + alpha * the sum of squares within `radius`) ^ beta
 void lower_local_response_normalization(Op& op) {
-  const Value x = to_float64(op.input("x"));
-  const AxisSplit split = split_at(x.shape(), op.axis("axis", x.rank()));
-  const Dim radius = std::min(op.integer_from("radius", 0), split.extent);
-  const ops::Pool neighbours{.function = Binary::add,
-                             .window = {{.size = 2 * radius + 1, .pad_before = radius, .pad_after = radius}},
-                             .type = ElementType::float64};
-  const Value sum = reshape(emit(neighbours, {reshape(x * x, {split.outer, split.extent, split.inner})}), x.shape());
-  const Value divisor =
-      binary(Binary::power, op.real("bias") + op.real("alpha") * sum, scalar_like(x, op.real("beta")));
-  op.set_output("y", cast(x / divisor, op.element_type("y")));
+  const Value x = op.input("x");
+  const Dim axis = op.axis("axis", x.rank());
+  const Dim radius = op.integer_from("radius", 0);
+  op.set_output("y", normalize_locally(x, {axis, radius, radius, op.real("bias"), op.real("alpha"), op.real("beta")}));
 }
 
 void lower_instance_normalization(Op& op) {

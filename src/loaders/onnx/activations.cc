@@ -2,6 +2,7 @@
 #include "loaders/common/activations.h"
 
 #include "graph/expressions.h"
+#include "loaders/common/rearrange.h"
 #include "loaders/onnx/parameters.h"
 #include "ops/gelu.h"
 #include "ops/reduce.h"
@@ -80,7 +81,8 @@ enum class Normalizer { softmax, log_softmax, hardmax };
 Value hardmax(const Lowering& op, Value x, Dim axis) {
   if (x.size() == 0) return x;
   const Value winner = emit(ops::ArgReduce{.axis = axis, .type = ElementType::int64}, {x});
-  return cast(compare(Compare::equal, along_axis(counting(op, x.dim(axis)), axis, x.rank()), winner), x.type());
+  return cast(compare(Compare::equal, along_axis(counting(op.builder(), x.dim(axis)), axis, x.rank()), winner),
+              x.type());
 }
 
 // From opset 13 these work along one axis, and before that on all axes from `axis` on, taken as one.

@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "graph/expressions.h"
+#include "loaders/common/words.h"
 #include "loaders/onnx/operators.h"
 #include "loaders/onnx/tensor_proto.h"
 #include "ops/cast.h"
@@ -42,10 +43,7 @@ Value converted(Value x, ElementType type, const Node& node) {
 // Before opset 6 the type is given by its name in TensorProto.DataType.
 ElementType target_type(const Node& node) {
   if (node.opset >= 6) return element_type_numbered(node.integer("to"));
-  std::string name = node.string("to");
-  for (char& letter : name) {
-    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
-  }
+  const std::string name = lower_case(node.string("to"));
   return name == "float" ? float32 : name == "double" ? float64 : element_type_named(name);
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "graph/expressions.h"
+#include "loaders/common/rearrange.h"
 #include "loaders/onnx/parameters.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
@@ -48,7 +49,7 @@ void eye_like(Lowering& op, const Node& node) {
   require_rank("the input", x, 2);
   const ElementType type = node.element_type("dtype", x.type());
   node.check_output_type(0, type);
-  const Value diagonal = counting(op, x.dim(1)) - along_axis(counting(op, x.dim(0)), 0, 2);
+  const Value diagonal = counting(op.builder(), x.dim(1)) - along_axis(counting(op.builder(), x.dim(0)), 0, 2);
   op.set_output(0, cast(compare(ops::Compare::equal, diagonal, int64_scalar(op, node.integer("k", 0))), type));
 }
 
@@ -81,7 +82,8 @@ void range(Lowering& op, const Node& /*node*/) {
   require(known_float(to_float64(delta)) != 0, "delta is 0");
   const Dim length = is_float(type) ? range_length(known_float(start), known_float(limit), known_float(delta))
                                     : range_length(known_integer(start), known_integer(limit), known_integer(delta));
-  const Value travelled = binary(ops::Binary::multiply, cast(counting(op, length), wide), delta, Overflow::wrap);
+  const Value travelled =
+      binary(ops::Binary::multiply, cast(counting(op.builder(), length), wide), delta, Overflow::wrap);
   op.set_output(0, cast(binary(ops::Binary::add, start, travelled, Overflow::wrap), type));
 }
 

@@ -2,6 +2,7 @@
 #include "ops/indexing.h"
 
 #include "graph/expressions.h"
+#include "loaders/common/rearrange.h"
 #include "loaders/onnx/parameters.h"
 #include "tensor/error.h"
 
@@ -65,7 +66,7 @@ void one_hot(Lowering& op, const Node& node) {
   const Dim rank = op.input(0).rank() + 1;
   const Dim axis = resolve_axis(node.integer("axis", -1), rank);
   const Value indices = insert_axis(cast(op.input(0), ElementType::int64, Overflow::saturate), axis);
-  const Value classes = along_axis(counting(op, depth), axis, rank);
+  const Value classes = along_axis(counting(op.builder(), depth), axis, rank);
   Value hot = compare(Compare::equal, indices, classes);
   if (node.opset >= 11) {
     hot = binary(ops::Binary::bitwise_or, hot, compare(Compare::equal, indices, classes - int64_scalar(op, depth)));
@@ -85,7 +86,7 @@ void reverse_sequence(Lowering& op, const Node& node) {
           op.input(1).shape(), x.dim(batch_axis));
   check_range(op.input(1), "a sequence length", 0, static_cast<double>(x.dim(time_axis)), Verdict::invalid);
   const Value length = along_axis(op.input(1), batch_axis, x.rank());
-  const Value t = along_axis(counting(op, x.dim(time_axis)), time_axis, x.rank());
+  const Value t = along_axis(counting(op.builder(), x.dim(time_axis)), time_axis, x.rank());
   const Value source = select(compare(Compare::less, t, length), length - 1 - t, t);
   op.set_output(0, emit(ops::GatherElements{time_axis, kIndexRule}, {x, broadcast(source, x.shape())}));
 }

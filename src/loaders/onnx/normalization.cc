@@ -5,7 +5,6 @@
 #include "loaders/common/activations.h"
 #include "loaders/common/statistics.h"
 #include "loaders/onnx/parameters.h"
-#include "ops/pool.h"
 #include "tensor/error.h"
 
 namespace qref::onnx {
@@ -119,17 +118,13 @@ void local_response_normalization(Lowering& op, const Node& node) {
   require_rank_from("X", input, 2);
   const Dim size = node.integer("size");
   require(size >= 1, "size is {}, expected 1 or more", size);
-  if (input.size() == 0) return op.set_output(0, input);
-  // The channels are the one spatial axis of a pool, whose window need not reach further than there are any.
-  const Dim channels = input.dim(1);
-  const Value x = to_float64(reshape(input, {input.dim(0), channels, element_count(input.shape(), 2, input.rank())}));
-  const Dim before = std::min((size - 1) / 2, channels);
-  const Dim after = std::min(size / 2, channels);
-  const ops::Window window{{.size = before + 1 + after, .pad_before = before, .pad_after = after}};
-  const Value squares = emit(ops::Pool{ops::Binary::add, window, x.type()}, {x * x});
-  const Value base = node.real("bias", 1) + node.real("alpha", 1e-4F) / static_cast<double>(size) * squares;
-  const Value y = x / binary(ops::Binary::power, base, scalar_like(x, node.real("beta", 0.75F)));
-  op.set_output(0, reshape(cast(y, input.type()), input.shape()));
+  const LocalResponse how{.axis = 1,
+                          .before = (size - 1) / 2,
+                          .after = size / 2,
+                          .bias = node.real("bias", 1),
+                          .alpha = node.real("alpha", 1e-4F) / static_cast<double>(size),
+                          .beta = node.real("beta", 0.75F)};
+  op.set_output(0, normalize_locally(input, how));
 }
 
 constexpr OperatorRow kRows[] = {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "loaders/common/words.h"
 #include "loaders/onnx/loader.h"
 #include "loaders/onnx/signature.h"
 #include "tensor/error.h"
@@ -62,7 +63,7 @@ const OperatorRow& find_operator(std::string_view type, const std::string& domai
       if (serves(row.name)) return row;
     }
   }
-  if (!domain.empty() || std::ranges::any_of(split_words(kNotImplemented, ' '), serves)) return kNoLowering;
+  if (!domain.empty() || std::ranges::any_of(split_words(kNotImplemented), serves)) return kNoLowering;
   require(!other_opsets.empty(), "ONNX has no such operator");
   invalid("the operator is not in opset {}, only in {}", opset, other_opsets);
 }

@@ -38,11 +38,6 @@ Value int64_scalar(const Lowering& op, Dim value) {
   return op.constant(tensor_of_integers(ElementType::int64, {}, {value}));
 }
 
-Value counting(const Lowering& op, Dim count) {
-  check_limits({ElementType::int64, {count}}, op.limits());
-  return op.constant(tensor_of_integers(ElementType::int64, {count}, iota(count)));
-}
-
 void require_rank(std::string_view role, Value x, Dim rank) {
   require(x.rank() == rank, "{} has shape {}, expected rank {}", role, x.shape(), rank);
 }

@@ -20,9 +20,7 @@ std::optional<Dims> list_parameter(const Lowering& op, const Node& node, std::st
 /// Axes that may count from the end, as ones that do not. None may be named twice.
 Dims resolve_axes(Dims axes, Dim rank);
 
-/// The int64 constants `value`, and [0, 1, ..., count - 1].
 Value int64_scalar(const Lowering& op, Dim value);
-Value counting(const Lowering& op, Dim count);
 
 void require_rank(std::string_view role, Value x, Dim rank);
 void require_rank_from(std::string_view role, Value x, Dim least);

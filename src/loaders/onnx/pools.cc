@@ -33,7 +33,7 @@ Value column_major(const Lowering& op, Value positions, Shape extents) {
   Dims reversed = iota(std::ssize(extents));
   std::ranges::reverse(reversed);
   std::ranges::reverse(extents);
-  const Value table = reshape(transpose(reshape(counting(op, size), extents), reversed), {size});
+  const Value table = reshape(transpose(reshape(counting(op.builder(), size), extents), reversed), {size});
   return emit(ops::Gather{.rule = {.clamp = true}}, {table, positions});
 }
 
@@ -50,7 +50,7 @@ void max_pool(Lowering& op, const Node& node) {
   const Value in_image = node.flag("storage_order") ? column_major(op, found, extents) : found;
   Shape per_image{x.dim(0), x.dim(1)};
   per_image.resize(x.rank(), 1);
-  const Value images_before = reshape(counting(op, element_count(per_image)), per_image);
+  const Value images_before = reshape(counting(op.builder(), element_count(per_image)), per_image);
   const Value index = images_before * int64_scalar(op, element_count(extents)) + in_image;
   op.set_output(1, select(compare(ops::Compare::less, found, int64_scalar(op, 0)), found, index));
 }

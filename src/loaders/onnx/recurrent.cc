@@ -1,5 +1,6 @@
 // RNN, GRU, LSTM and com.microsoft's DynamicQuantizeLSTM.
 #include "loaders/common/recurrent.h"
+#include "loaders/common/words.h"
 
 #include <algorithm>
 #include <optional>
@@ -39,10 +40,9 @@ constexpr ActivationRow kActivations[] = {
 };
 
 const ActivationRow& activation_named(std::string_view name) {
-  const auto lower_case = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };
   std::vector<std::string> names;
   for (const ActivationRow& row : kActivations) {
-    if (std::ranges::equal(row.name, name, {}, lower_case, lower_case)) return row;
+    if (lower_case(row.name) == lower_case(name)) return row;
     names.emplace_back(row.name);
   }
   invalid("an activation is \"{}\", expected one of {}", name, names);

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <stdexcept>
 
+#include "loaders/common/words.h"
 #include "tensor/element_type.h"
 #include "tensor/error.h"
 
@@ -42,7 +43,7 @@ bool strip_suffix(std::string_view& word, char suffix) {
 
 // The right side of `name=...` in a list of such definitions, or nothing.
 std::string_view definition_of(std::string_view name, std::string_view definitions) {
-  for (const std::string_view definition : split_words(definitions, ' ')) {
+  for (const std::string_view definition : split_words(definitions)) {
     if (const auto [left, right] = cut(definition, "="); left == name) return right;
   }
   return {};
@@ -70,7 +71,7 @@ void add_types(std::string_view choices, Dim opset, ElementTypes& types) {
 
 std::vector<Signature::Operand> parse_operands(std::string_view words, std::string_view variables, Dim opset) {
   std::vector<Signature::Operand> operands;
-  for (std::string_view word : split_words(words, ' ')) {
+  for (std::string_view word : split_words(words)) {
     Signature::Operand operand{.optional = strip_suffix(word, '?'), .variadic = strip_suffix(word, '*')};
     const auto [spelling, types] = cut(word, ":");
     const Versioned entry(spelling);
@@ -135,16 +136,6 @@ class TypeBindings {
 
 }  // namespace
 
-std::vector<std::string_view> split_words(std::string_view words, char separator) {
-  std::vector<std::string_view> parts;
-  while (!words.empty()) {
-    const auto [part, rest] = cut(words, {&separator, 1});
-    if (!part.empty()) parts.push_back(part);
-    words = rest;
-  }
-  return parts;
-}
-
 Versioned::Versioned(std::string_view spelling) {
   const auto [word, range] = cut(spelling, "@");
   const auto [from, to] = cut(range, "-");
@@ -161,7 +152,7 @@ Signature::Signature(const OperatorRow& row, Dim opset) : opset_(opset) {
   const auto [before, after] = cut(row.operands, "->");
   inputs_ = parse_operands(before, row.types, opset);
   outputs_ = parse_operands(after, row.types, opset);
-  for (std::string_view word : split_words(row.attributes, ' ')) {
+  for (std::string_view word : split_words(row.attributes)) {
     const bool required = strip_suffix(word, '!');
     const auto [spelling, kind] = cut(word, ":");
     const Versioned entry(spelling);

@@ -10,9 +10,6 @@
 
 namespace qref::onnx {
 
-/// The parts between separators, without empty ones.
-std::vector<std::string_view> split_words(std::string_view words, char separator);
-
 /// "name", "name@first" or "name@first-last".
 struct Versioned {
   explicit Versioned(std::string_view spelling);

@@ -1,5 +1,6 @@
 #include "loaders/tosa/level.h"
 
+#include "loaders/common/words.h"
 #include "loaders/tosa/signature.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
@@ -47,14 +48,6 @@ void Level::check_tensor(const Spec& spec) const {
   const Dim element_bytes = (bit_width(spec.type) + 7) / 8;
   check(tensor_bytes, text("the size in bytes of {}", spec),
         checked_multiply(element_count(spec.shape), element_bytes));
-}
-
-std::string lower_case(std::string_view word) {
-  std::string lower(word);
-  for (char& c : lower) {
-    if (c >= 'A' && c <= 'Z') c += 'a' - 'A';
-  }
-  return lower;
 }
 
 }  // namespace qref::tosa

@@ -24,7 +24,4 @@ class Level {
   Version version_;
 };
 
-/// ASCII letters only, whatever the locale.
-std::string lower_case(std::string_view word);
-
 }  // namespace qref::tosa

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "loaders/common/words.h"
 #include "loaders/tosa/level.h"
 #include "tensor/error.h"
 

@@ -4,6 +4,7 @@
 #include <limits>
 #include <set>
 
+#include "loaders/common/words.h"
 #include "loaders/webnn/data_stream.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
@@ -17,8 +18,7 @@ constexpr Dim kMaxExtent = std::numeric_limits<std::int32_t>::max();
 bool is_kind(const Field& operand, std::string_view kind) { return operand["kind"].word() == kind; }
 
 Spec declared_spec(const Field& operand) {
-  std::string type = operand["descriptor"]["data_type"].word().substr(1);  // "kFloat32" is float32.
-  type[0] += 'a' - 'A';
+  const std::string type = lower_case(operand["descriptor"]["data_type"].word().substr(1));  // "kFloat32" is float32.
   return {element_type_named(type), operand["descriptor"]["shape"].integers()};
 }
 

@@ -1,5 +1,7 @@
 #include "loaders/webnn/schema.h"
 
+#include "loaders/common/words.h"
+
 #include <algorithm>
 
 namespace qref::webnn {
@@ -126,24 +128,18 @@ constexpr Declaration kOperations[] = {
     {"where", "in condition, in true_value, in false_value, out output"},
 };
 
-// Removes the first word of `words`, and gives it.
-std::string_view take_word(std::string_view& words) {
-  const std::string_view word = words.substr(0, words.find_first_of(", "));
-  words.remove_prefix(std::min(words.find_first_not_of(", ", word.size()), words.size()));
-  return word;
-}
-
 std::vector<Member> enum_values(std::string_view words) {
   std::vector<Member> values;
-  while (!words.empty()) values.push_back({.name = take_word(words)});
+  for (const std::string_view word : split_words(words)) values.push_back({.name = word});
   return values;
 }
 
 std::vector<Member> typed_members(std::string_view words) {
   std::vector<Member> members;
-  while (!words.empty()) {
-    const std::string_view type = take_word(words);
-    Member member{.name = take_word(words), .type = type.substr(0, type.find_first_of("[?"))};
+  for (const std::string_view declaration : split_words(words, ',')) {
+    const std::vector<std::string_view> parts = split_words(declaration);
+    const std::string_view type = parts.at(0);
+    Member member{.name = parts.at(1), .type = type.substr(0, type.find_first_of("[?"))};
     member.nullable = type.ends_with('?');
     if (const std::size_t bracket = type.find('['); bracket != std::string_view::npos) {
       member.is_array = true;

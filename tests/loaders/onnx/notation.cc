@@ -3,14 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "loaders/onnx/signature.h"
+#include "loaders/common/words.h"
 #include "support/catch.h"
 #include "tensor/error.h"
 
 namespace qref::test::onnx_notation {
 namespace {
-
-using qref::onnx::split_words;
 
 std::pair<std::string_view, std::string_view> cut(std::string_view words, std::string_view separator) {
   const std::size_t at = words.find(separator);
