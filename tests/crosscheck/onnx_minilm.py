@@ -2,7 +2,7 @@
 
 This downloads 23 MB from Hugging Face. onnxruntime's float sums depend on its optimization level. One last bit can move
 a dynamically quantized value by a step, which later layers amplify, so its two levels may be further apart than the
-bound. qref must therefore meet the bound with one of them, and all three cosines are printed.
+bound. qref is held to onnxruntime's default, the optimized run, and all three cosines are printed.
 """
 
 import sys
@@ -44,7 +44,7 @@ def main() -> int:
         print(sentence)
         print(f"  qref with onnxruntime {with_plain:.6f}, and with its optimized run {with_optimized:.6f}")
         print(f"  onnxruntime with its optimized run {cosine(plain, optimized):.6f}")
-        checks.expect(sentence, max(with_plain, with_optimized) >= LEAST_COSINE, f"both are below {LEAST_COSINE}")
+        checks.expect(sentence, with_optimized >= LEAST_COSINE, f"the cosine is below {LEAST_COSINE}")
     return checks.finish()
 
 
