@@ -40,8 +40,9 @@ struct TensorDiff {
   Comparison inherited;  ///< expected against the reference run: the error that came in with those tensors.
   Comparison total;      ///< device against the reference run.
 
-  /// Row-major positions of the elements that fail `own`.
+  /// Row-major positions of the elements that fail `own`, and of those that fail `inherited`.
   std::vector<std::int64_t> wrong;
+  std::vector<std::int64_t> inherited_wrong;
 };
 
 struct OperationDiff {

@@ -191,15 +191,20 @@ class Differ {
           undefined.empty() ? "it is not computed on the device's inputs" : undefined;
       return judged;
     }
-    const Tolerance tolerance = evidence_.tolerance_for(expected);
-    judged.own = compare(device, expected, tolerance);
-    judged.inherited = compare(expected, reference, evidence_.tolerance_for(reference));
-    if (judged.own.mismatches == 0) return judged;
-    const std::vector<Difference> all = differences(device, expected, tolerance);
-    for (Dim i = 0; i < std::ssize(all); ++i) {
-      if (!all[i].passes) judged.wrong.push_back(i);
-    }
+    judged.own = compare_and_locate(device, expected, judged.wrong);
+    judged.inherited = compare_and_locate(expected, reference, judged.inherited_wrong);
     return judged;
+  }
+
+  Comparison compare_and_locate(const Tensor& actual, const Tensor& expected, Dims& wrong) const {
+    const Tolerance tolerance = evidence_.tolerance_for(expected);
+    Comparison comparison = compare(actual, expected, tolerance);
+    if (comparison.mismatches == 0) return comparison;
+    const std::vector<Difference> all = differences(actual, expected, tolerance);
+    for (Dim i = 0; i < std::ssize(all); ++i) {
+      if (!all[i].passes) wrong.push_back(i);
+    }
+    return comparison;
   }
 
   void investigate() {

@@ -60,16 +60,16 @@ std::string error_map(const Side& down, const Side& across, const Dims& position
 
 }  // namespace
 
-std::string histogram_chart(const Comparison& comparison, const std::string& title, const std::string& style) {
+std::string histogram_chart(const Comparison& comparison) {
   if (comparison.histogram.empty()) return "";
   const Dim fullest = std::max<Dim>(std::ranges::max(comparison.histogram, {}, &HistogramBin::count).count, 1);
   std::string bars;
   for (const auto& [low, high, count] : comparison.histogram) {
     const std::string range = low == 0 ? "0" : low == high ? text("{:+}", low) : text("{:+}…{:+}", low, high);
     bars += text(R"(<span>{}</span><i class="{}" style="width:{}%"></i><span>{}</span>)", range,
-                 low == 0 ? "absent" : style, 100 * count / fullest, count);
+                 low == 0 ? "absent" : "error", 100 * count / fullest, count);
   }
-  return text(R"(<figure><figcaption>{}, in {}</figcaption><div class="histogram">{}</div></figure>)", title,
+  return text(R"(<figure><figcaption>Differences in {}</figcaption><div class="histogram">{}</div></figure>)",
               is_float(comparison.type) ? "ULP" : "steps", bars);
 }
 

@@ -8,8 +8,8 @@
 
 namespace qref {
 
-/// A bar for each bin. `style` is the CSS class of those that count errors.
-std::string histogram_chart(const Comparison& comparison, const std::string& title, const std::string& style);
+/// A bar for each bin.
+std::string histogram_chart(const Comparison& comparison);
 
 /// Where the elements at these row-major positions lie: a map for each pair of neighbouring axes, leaving out those of
 /// extent 1, and for the last four at most.

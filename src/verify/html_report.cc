@@ -40,29 +40,25 @@ std::string listed(std::vector<std::string> items) {
   return text("{} and {} more", items, more);
 }
 
-std::string headline(const Comparison& comparison) {
+// One kind of error in a tensor. `style` is its CSS class.
+std::string error_panel(const char* kind, const char* style, const Comparison& comparison, const Shape& shape,
+                        const Dims& wrong) {
+  if (comparison.problem.empty() && comparison.different == 0) return "";
   const std::string report = comparison.report();
-  return escaped(comparison.problem.empty() ? report.substr(0, report.find('\n')) : report);
+  std::string out = text("<p>{}: {}.", kind, escaped(report.substr(0, report.find('\n'))));
+  if (!comparison.first.empty()) {
+    const auto& [coordinates, actual, expected] = comparison.first[0];
+    out += text("<br>The first is {} at {}, expected {}.", escaped(actual), coordinates, escaped(expected));
+  }
+  return text(R"({}</p><div class="charts {}">{}{}</div>)", out, comparison.passed ? "agrees" : style,
+              histogram_chart(comparison), error_maps(shape, wrong));
 }
 
 std::string tensor_panel(const TensorDiff& tensor) {
-  std::string out =
-      text("<p><code>{}</code>, {}: {}.", escaped(tensor.name), spec_of(tensor.device), headline(tensor.own));
-  if (!tensor.own.first.empty()) {
-    const auto& [coordinates, actual, expected] = tensor.own.first[0];
-    out += text("<br>The first is {} at {}, expected {}.", escaped(actual), coordinates, escaped(expected));
-  }
-  out += "</p>";
-  std::string charts;
-  if (tensor.own.different > 0) {
-    charts += histogram_chart(tensor.own, "Own error", tensor.own.passed ? "agrees" : "own");
-    charts += error_maps(tensor.device.shape(), tensor.wrong);
-  }
-  if (tensor.inherited.different > 0) {
-    out += text("<p>Inherited through its inputs: {}.</p>", headline(tensor.inherited));
-    charts += histogram_chart(tensor.inherited, "Inherited error", tensor.inherited.passed ? "agrees" : "inherited");
-  }
-  return charts.empty() ? out : text(R"({}<div class="charts">{}</div>)", out, charts);
+  const std::string own = error_panel("Own error", "own", tensor.own, tensor.device.shape(), tensor.wrong);
+  return text("<p><code>{}</code>, {}{}</p>{}{}", escaped(tensor.name), spec_of(tensor.device),
+              own.empty() ? ", has no error of its own." : "", own,
+              error_panel("Inherited", "inherited", tensor.inherited, tensor.expected.shape(), tensor.inherited_wrong));
 }
 
 std::string explanation(const Finding& finding) {

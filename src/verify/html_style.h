@@ -38,7 +38,7 @@ figcaption span + span { margin-left: 6px; }
   justify-content: start; max-height: 250px; overflow-y: auto; }
 .histogram span { text-align: right; white-space: nowrap; }
 .histogram i { height: 12px; min-width: 2px; border-radius: 2px; background: var(--state); }
-.map { display: block; outline: 1px solid var(--line); background: var(--well); stroke: var(--own);
+.map { display: block; outline: 1px solid var(--line); background: var(--well); stroke: var(--state);
   shape-rendering: crispEdges; }
 .operations { padding: 0; overflow-x: auto; } .operations > * { min-width: 760px; }
 .row { display: grid; grid-template-columns: 44px 3fr 4fr 2fr 2fr 160px; gap: 12px; padding: 4px 14px;

@@ -39,7 +39,7 @@ TEST_CASE("the page marks each operation, explains the first fault, and keeps na
   for (const char* part :
        {R"(class="agrees" href="#op0")", R"(class="absent" href="#op1")", R"(class="own" href="#op2")",
         R"(class="inherited" href="#op3")", "on line 7", "2 of 4", "1 of 4", "may be in any",
-        "--arithmetic rounding=floor@2", "Inherited error, in steps", "and 10 more", "&#60;script&#62;"}) {
+        "--arithmetic rounding=floor@2", R"(<div class="charts inherited">)", "and 10 more", "&#60;script&#62;"}) {
     INFO(part);
     CHECK(has(page, part));
   }
