@@ -19,7 +19,6 @@ using enum ElementType;
 using enum OperationType;
 using ops::QuantizedLstm;
 using Gate = QuantizedLstm::Gate;
-using enum QuantizedLstm::Gate;
 
 constexpr std::array<std::string_view, 4> kGateRoles{"input_gate", "forget_gate", "cell_gate", "output_gate"};
 
@@ -203,7 +202,7 @@ void lower_quantized_lstm(Op& op) {
 
 void check_16bit_lstm(const Declaration& op) {
   for (const char* name : {"input", "previous_output", "output"}) op.require_quantization(name, 0x1p-7F, 128);
-  const GateNames first(input_gate, "");
+  const GateNames first(Gate::input_gate, "");
   for (const Gate gate : QuantizedLstm::kGates) {
     const GateNames names(gate, "");
     op.require_same_quantization(names.input_weights, first.input_weights);
@@ -252,7 +251,7 @@ Value gate_of_16bit_lstm(const Op& op, Gate gate, Value x, Value h) {
                                      .type = int16};
   const Value sum = requantize(op.lowering(), to_gate_units, accumulator, role + "_");
   op.lowering().expose(role + "_sum", sum);
-  const Value value = curve(gate == cell_gate ? ops::FixedPointCurve::tanh : ops::FixedPointCurve::sigmoid, sum);
+  const Value value = curve(gate == Gate::cell_gate ? ops::FixedPointCurve::tanh : ops::FixedPointCurve::sigmoid, sum);
   op.lowering().expose(role, value);
   return value;
 }
@@ -262,10 +261,10 @@ void lower_16bit_lstm(Op& op) {
   const Value x = op.input_of_rank("input", 2);
   const Value h = op.input_of_shape("previous_output", {x.dim(0), kUnknownExtent});
   const Value c = op.input_of_shape("previous_cell", h.shape());
-  const Value i = gate_of_16bit_lstm(op, input_gate, x, h);
-  const Value f = gate_of_16bit_lstm(op, forget_gate, x, h);
-  const Value g = gate_of_16bit_lstm(op, cell_gate, x, h);
-  const Value o = gate_of_16bit_lstm(op, output_gate, x, h);
+  const Value i = gate_of_16bit_lstm(op, Gate::input_gate, x, h);
+  const Value f = gate_of_16bit_lstm(op, Gate::forget_gate, x, h);
+  const Value g = gate_of_16bit_lstm(op, Gate::cell_gate, x, h);
+  const Value o = gate_of_16bit_lstm(op, Gate::output_gate, x, h);
   const Value cell = saturating_sum(rounding_shift(fixed_point_product(i, g), 4, int16), fixed_point_product(f, c));
   const Value hidden = fixed_point_product(o, curve(ops::FixedPointCurve::tanh, saturating_sum(cell, cell)));
   op.set_output("next_cell", cell);
