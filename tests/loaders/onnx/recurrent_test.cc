@@ -106,22 +106,19 @@ TEST_CASE("ONNX RoiAlign and MaxRoiPool agree with onnxruntime, inside and outsi
 TEST_CASE("ONNX recurrent operators' conventions and rules") {
   check_nodes({
       // h' = x + 2 h. A row of no steps gives 0, not its initial state.
-      ("RNN@14 activations=['Relu'] layout=1 | f32[2,2,1] 1 3 5 7; f32[1,1,1] 1; f32[1,1,1] 2; _; i32[2] 2 0; "
-       "f32[2,1,1] 1 9 "
-       "-> f32[2,2,1,1] 3 9 0 0; f32[2,1,1] 9 0"),
-      ("RNN@14 activations=['ThresholdedRelu','Tanh'] | f32[2,1,1] 1 -0.5; f32[1,1,1] 1; f32[1,1,1] 1 -> f32[2,1,1,1] "
-       "1 "
-       "0"),
+      ("RNN@14 activations=['Relu'] layout=1 | f32[2,2,1] 1 3 5 7; f32[1,1,1] 1; f32[1,1,1] 2; "
+       "_; i32[2] 2 0; f32[2,1,1] 1 9 -> f32[2,2,1,1] 3 9 0 0; f32[2,1,1] 9 0"),
+      ("RNN@14 activations=['ThresholdedRelu','Tanh'] | f32[2,1,1] 1 -0.5; f32[1,1,1] 1; f32[1,1,1] 1 "
+       "-> f32[2,1,1,1] 1 0"),
       // The state passes on as float32, which drops 2^-30 from 1, and holds the 2049 that float16 lacks.
-      ("RNN@14 activations=['Relu'] | f32[3,1,1] 1 9.313225746154785e-10 -1; f32[1,1,1] 1; f32[1,1,1] 1 -> "
-       "f32[3,1,1,1] "
-       "1 1 0"),
+      ("RNN@14 activations=['Relu'] | f32[3,1,1] 1 9.313225746154785e-10 -1; f32[1,1,1] 1; f32[1,1,1] 1 "
+       "-> f32[3,1,1,1] 1 1 0"),
       ("RNN@14 activations=['Relu'] | f64[3,1,1] 1 9.313225746154785e-10 -1; f64[1,1,1] 1; f64[1,1,1] 1 "
        "-> f64[3,1,1,1] 1 1.0000000009313226 9.313225746154785e-10"),
       "RNN@14 activations=['Relu'] | f16[3,1,1] 2048 1 1; f16[1,1,1] 1; f16[1,1,1] 1 -> f16[3,1,1,1] 2048 2048 2050",
       "RNN@14 | f32[0,1,1]; f32[1,1,1] 1; f32[1,1,1] 1 -> f32[0,1,1,1]; f32[1,1,1] 0",
-      ("RNN@14 | f32[1,1,1] 1; f32[1,1,1] 1; f32[1,1,1] 1; _; i32[1] 2 -> invalid: sequence 0 has length 2, expected 0 "
-       "to 1"),
+      ("RNN@14 | f32[1,1,1] 1; f32[1,1,1] 1; f32[1,1,1] 1; _; i32[1] 2 "
+       "-> invalid: sequence 0 has length 2, expected 0 to 1"),
       "RNN@14 | f32[1,1] 1; f32[1,1,1] 1; f32[1,1,1] 1 -> invalid: expected rank 3",
       "RNN@14 activations=['Cosine'] | f32[1,1,1] 1; f32[1,1,1] 1; f32[1,1,1] 1 -> invalid: expected one of Relu, Tanh",
       "RNN@14 clip=-1. | f32[1,1,1] 1; f32[1,1,1] 1; f32[1,1,1] 1 -> invalid: clip is -1",
@@ -134,11 +131,10 @@ TEST_CASE("ONNX recurrent operators' conventions and rules") {
 TEST_CASE("ONNX NonMaxSuppression, and the region operators' rules") {
   check_nodes({
       // Box 1, given by its other corners, is 3/4 of box 0. Only an overlap above the threshold suppresses.
-      ("NonMaxSuppression@11 | f32[1,2,4] 0 0 4 4 4 3 0 0; f32[1,2,2] 1 2 2 1; i64[1] 9; f32[1] 0.5 -> i64[2,3] 0 0 1 "
-       "0 "
-       "1 0"),
-      ("NonMaxSuppression@11 | f32[1,2,4] 0 0 4 4 4 3 0 0; f32[1,1,2] 1 2; i64[1] 9; f32[1] 0.75 -> i64[2,3] 0 0 1 0 0 "
-       "0"),
+      ("NonMaxSuppression@11 | f32[1,2,4] 0 0 4 4 4 3 0 0; f32[1,2,2] 1 2 2 1; i64[1] 9; f32[1] 0.5 "
+       "-> i64[2,3] 0 0 1 0 1 0"),
+      ("NonMaxSuppression@11 | f32[1,2,4] 0 0 4 4 4 3 0 0; f32[1,1,2] 1 2; i64[1] 9; f32[1] 0.75 "
+       "-> i64[2,3] 0 0 1 0 0 0"),
       ("NonMaxSuppression@11 center_point_box=1 | f32[1,2,4] 2 2 4 4 2 2 4 3; f32[1,1,2] 1 2; i64[1] 9; f32[1] 0.5 "
        "-> i64[1,3] 0 0 1"),
       // Of equal scores the first is taken.
