@@ -1,0 +1,233 @@
+// qref._native: the C++ API, call for call. qref/_native.pyi gives its types.
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <chrono>
+#include <thread>
+
+#include "qref/files.h"
+#include "records.h"
+
+namespace qref::python {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Python ends a daemon thread that asks for the interpreter lock during shutdown by unwinding its stack, which would
+// abort the process in a noexcept function. Such a thread sleeps until the exit instead.
+template <class Take>
+auto take_lock(Take take) noexcept {
+  try {
+    return take();
+  } catch (...) {
+    for (;;) std::this_thread::sleep_for(1h);
+  }
+}
+
+template <class Work>
+void with_lock(Work work) noexcept {
+  const PyGILState_STATE before = take_lock(PyGILState_Ensure);
+  work();
+  PyGILState_Release(before);
+}
+
+// Lets other Python threads run during a call of the library, which never throws.
+template <class Call>
+auto without_lock(Call call) {
+  PyThreadState* const thread = PyEval_SaveThread();
+  auto result = call();
+  take_lock([&] { PyEval_RestoreThread(thread); });
+  if (PyErr_Occurred() != nullptr) throw py::error_already_set();  // From a signal handler.
+  return result;
+}
+
+// Runs Python's signal handlers now and then, and cancels the run if one raises, as Ctrl-C's does.
+class SignalWatch {
+ public:
+  bool operator()(std::int64_t /*done*/, std::int64_t /*total*/) {
+    if (std::chrono::steady_clock::now() < next_) return true;
+    bool raised = false;
+    with_lock([&] { raised = PyErr_Occurred() != nullptr || PyErr_CheckSignals() != 0; });
+    if (!raised) next_ = std::chrono::steady_clock::now() + 100ms;  // A wait for the lock can take 5 ms.
+    return !raised;
+  }
+
+ private:
+  std::chrono::steady_clock::time_point next_ = std::chrono::steady_clock::now() + 100ms;
+};
+
+void check(const Status& status) {
+  if (status.ok()) return;
+  const py::object type = py::module_::import("qref._errors").attr("BY_VERDICT")[to_string(status.verdict)];
+  const py::object error = type(to_python(status.message()), to_python(status.reason), to_python(status.file),
+                                to_python(status.place), to_python(status.operation));
+  PyErr_SetObject(type.ptr(), error.ptr());
+  throw py::error_already_set();
+}
+
+template <class T>
+T value_of(Result<T> result) {
+  check(result.status());
+  return *std::move(result);
+}
+
+ElementType type_named(const std::string& name) {
+  for (int code = 0; code <= static_cast<int>(ElementType::float64); ++code) {
+    if (name == to_string(static_cast<ElementType>(code))) return static_cast<ElementType>(code);
+  }
+  return ElementType::undefined;
+}
+
+// A tensor on the memory of a flat buffer of bytes, which it keeps alive.
+Tensor borrow(const std::string& type, const Shape& shape, const py::buffer& bytes) {
+  const std::shared_ptr<py::buffer_info> loan(new py::buffer_info(bytes.request()),
+                                              [](py::buffer_info* info) { with_lock([&] { delete info; }); });
+  const Tensor view = value_of(Tensor::view(type_named(type), shape, loan->ptr, loan->size));
+  return {view.type(), view.shape(), std::shared_ptr<const void>(loan, view.data())};
+}
+
+Tensor from_literal(const std::string& literal, const std::string& name, const std::string& type,
+                    const std::optional<Shape>& shape) {
+  Result<Tensor> tensor = parse_tensor(literal, {.name = name, .type = type_named(type), .shape = shape});
+  if (!tensor.ok()) check({Verdict::usage, "the list for \"" + name + "\": " + tensor.status().reason});
+  return *std::move(tensor);
+}
+
+template <class T>
+void read_field(const py::handle& object, const char* name, T& field) {
+  if (const py::object value = object.attr(name); !value.is_none()) field = value.cast<T>();
+}
+
+LoadOptions load_options(std::int64_t graph, bool nchw, const std::string& tosa_level, const std::string& tosa_profile,
+                         const py::handle& limits) {
+  LoadOptions options{.graph = graph,
+                      .webnn_layout = nchw ? ImageLayout::nchw : ImageLayout::nhwc,
+                      .tosa_level = tosa_level,
+                      .tosa_profile = tosa_profile};
+  read_field(limits, "file_bytes", options.limits.file_bytes);
+  read_field(limits, "json_bytes", options.limits.json_bytes);
+  read_field(limits, "memory_bytes", options.limits.memory_bytes);
+  read_field(limits, "work", options.limits.work);
+  read_field(limits, "rank", options.limits.rank);
+  read_field(limits, "nesting", options.limits.nesting);
+  read_field(limits, "loop_iterations", options.limits.loop_iterations);
+  return options;
+}
+
+RunOptions run_options(const std::string& kernels, int threads, const std::string& arithmetic) {
+  return {.kernels = kernels, .threads = threads, .arithmetic = arithmetic, .on_progress = SignalWatch()};
+}
+
+std::optional<Tolerance> tolerance_of(const py::handle& object) {
+  if (object.is_none()) return std::nullopt;
+  Tolerance tolerance;
+  read_field(object, "steps", tolerance.steps);
+  read_field(object, "ulp", tolerance.ulp);
+  read_field(object, "atol", tolerance.absolute);
+  read_field(object, "rtol", tolerance.relative);
+  read_field(object, "mismatch_share", tolerance.mismatch_share);
+  read_field(object, "bias", tolerance.bias);
+  std::string preset;
+  read_field(object, "preset", preset);
+  if (!preset.empty()) tolerance.preset = preset == "nnapi" ? Tolerance::nnapi : Tolerance::onnx;
+  return tolerance;
+}
+
+std::vector<NamedTensor> named(const py::dict& tensors) {
+  std::vector<NamedTensor> list;
+  for (const auto& [name, value] : tensors) list.push_back({name.cast<std::string>(), value.cast<Tensor>()});
+  return list;
+}
+
+template <auto Getter, class Owner>
+py::object get(const Owner& owner) {
+  return to_python((owner.*Getter)());
+}
+
+void bind_tensor(py::module_& module) {
+  py::class_<Tensor>(module, "Tensor", py::buffer_protocol(), py::module_local()).def_buffer([](const Tensor& tensor) {
+    return py::buffer_info(tensor.data<std::uint8_t>(), static_cast<py::ssize_t>(tensor.byte_size()));
+  });
+  module.def("borrow", borrow);
+  module.def("from_literal", from_literal);
+}
+
+void bind_model(py::module_& module) {
+  py::class_<LoadOptions>(module, "LoadOptions", py::module_local()).def(py::init(&load_options));
+  py::class_<Model>(module, "Model", py::module_local())
+      .def("format", get<&Model::format, Model>)
+      .def("graph_count", get<&Model::graph_count, Model>)
+      .def("inputs", get<&Model::inputs, Model>)
+      .def("outputs", get<&Model::outputs, Model>)
+      .def("replaceable_constants", get<&Model::replaceable_constants, Model>)
+      .def("tensors", get<&Model::tensors, Model>)
+      .def("operations", get<&Model::operations, Model>)
+      .def("derived_constants", get<&Model::derived_constants, Model>);
+  module.def("load", [](const std::string& path, const LoadOptions& options) {
+    return value_of(without_lock([&] { return Model::load(path, options); }));
+  });
+  module.def("parse", [](std::string_view bytes, const LoadOptions& options, const std::string& name) {
+    return value_of(without_lock([&] { return Model::parse(bytes, options, name); }));
+  });
+  module.def("supported_operators", [] { return to_python(supported_operators()); });
+}
+
+void bind_interpreter(py::module_& module) {
+  py::class_<RunOptions>(module, "RunOptions", py::module_local()).def(py::init(&run_options));
+  py::class_<Interpreter>(module, "Interpreter", py::module_local())
+      .def(py::init(
+          [](const Model& model, const RunOptions& options) { return value_of(Interpreter::create(model, options)); }))
+      .def("set_input",
+           [](Interpreter& self, const std::string& name, const Tensor& value) { check(self.set_input(name, value)); })
+      .def("set_constant", [](Interpreter& self, const std::string& name,
+                              const Tensor& value) { check(self.set_constant(name, value)); })
+      .def("set_random_inputs", [](Interpreter& self, std::uint64_t seed) { check(self.set_random_inputs(seed)); })
+      .def("input",
+           [](const Interpreter& self, const std::string& name) {
+             const Tensor value = self.input(name);
+             return value ? std::optional(value) : std::nullopt;
+           })
+      .def("keep", [](Interpreter& self, const std::string& name) { check(self.keep(name)); })
+      .def("keep_all", [](Interpreter& self) { self.keep_all(); })
+      .def("run", [](Interpreter& self) { check(without_lock([&] { return self.run(); })); })
+      .def("outputs", get<&Interpreter::outputs, Interpreter>)
+      .def("kept", get<&Interpreter::kept, Interpreter>)
+      .def("tensor",
+           [](const Interpreter& self, const std::string& name) { return to_python(value_of(self.tensor(name))); });
+  module.def("kernel_targets", [] { return to_python(kernel_targets()); });
+}
+
+void bind_verification(py::module_& module) {
+  py::class_<DiffOptions>(module, "DiffOptions", py::module_local())
+      .def(py::init(
+          [](const RunOptions& run, const py::handle& tolerance, std::optional<std::uint64_t> random, bool explain) {
+            return DiffOptions{.run = run, .tolerance = tolerance_of(tolerance), .random = random, .explain = explain};
+          }));
+  module.def("diff",
+             [](const Model& model, const py::dict& inputs, const py::dict& device, const DiffOptions& options) {
+               const auto call = [&, given = named(inputs), judged = named(device)] {
+                 return diff(model, given, judged, options);
+               };
+               return to_python(value_of(without_lock(call)));
+             });
+  module.def("diff_folder", [](const Model& model, const py::dict& inputs, const std::string& folder,
+                               const std::string& map_file, const DiffOptions& options) {
+    const auto call = [&, given = named(inputs)] { return diff_folder(model, given, folder, map_file, options); };
+    return to_python(value_of(without_lock(call)));
+  });
+  module.def("compare", [](const Tensor& actual, const Tensor& expected, const py::handle& tolerance) {
+    const Tolerance limits = tolerance_of(tolerance).value_or(Tolerance());
+    return to_python(without_lock([&] { return compare(actual, expected, limits); }));
+  });
+}
+
+}  // namespace
+}  // namespace qref::python
+
+PYBIND11_MODULE(_native, module) {
+  module.attr("VERSION") = QREF_VERSION;
+  qref::python::bind_tensor(module);
+  qref::python::bind_model(module);
+  qref::python::bind_interpreter(module);
+  qref::python::bind_verification(module);
+}

@@ -1,0 +1,57 @@
+"""The exact outputs of NNAPI, WebNN, TOSA and ONNX models, on NumPy arrays.
+
+Start with `load`. `diff` finds a device's first wrong bit, and `qref.testing` makes an assertion of that.
+`qref.onnx_backend` serves ONNX's own test runner.
+"""
+
+from . import testing
+from ._errors import Error, InvalidError, UnpredictableError, UnsupportedError, UsageError
+from ._model import Interpreter, Model, kernel_targets, load, supported_operators
+from ._native import VERSION as __version__
+from ._options import Limits, Tolerance
+from ._records import (
+    Comparison,
+    DiffReport,
+    Finding,
+    HistogramBin,
+    Mismatch,
+    Operation,
+    OperationDiff,
+    OperationInfo,
+    Place,
+    Quantization,
+    TensorDiff,
+    TensorInfo,
+)
+from ._verify import compare, diff
+
+__all__ = [
+    "Comparison",
+    "DiffReport",
+    "Error",
+    "Finding",
+    "HistogramBin",
+    "Interpreter",
+    "InvalidError",
+    "Limits",
+    "Mismatch",
+    "Model",
+    "Operation",
+    "OperationDiff",
+    "OperationInfo",
+    "Place",
+    "Quantization",
+    "TensorDiff",
+    "TensorInfo",
+    "Tolerance",
+    "UnpredictableError",
+    "UnsupportedError",
+    "UsageError",
+    "__version__",
+    "compare",
+    "diff",
+    "kernel_targets",
+    "load",
+    "supported_operators",
+    "testing",
+]

@@ -1,0 +1,132 @@
+"""Between NumPy's arrays and the library's tensors."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _native
+from ._errors import UsageError
+
+if TYPE_CHECKING:
+    from ._records import TensorInfo
+
+Array: TypeAlias = NDArray[Any]
+Values: TypeAlias = Mapping[str, ArrayLike | None] | Sequence[ArrayLike | None]
+Path: TypeAlias = str | os.PathLike[str]
+
+_NARROW_FLOATS = {
+    "float4e2m1": ml_dtypes.float4_e2m1fn,
+    "float8e4m3fn": ml_dtypes.float8_e4m3fn,
+    "float8e4m3fnuz": ml_dtypes.float8_e4m3fnuz,
+    "float8e5m2": ml_dtypes.float8_e5m2,
+    "float8e5m2fnuz": ml_dtypes.float8_e5m2fnuz,
+    "float8e8m0": ml_dtypes.float8_e8m0fnu,
+    "bfloat16": ml_dtypes.bfloat16,
+}
+# ml_dtypes keeps these in the low bits of a byte, and the library keeps them by value, as this type.
+_NARROW_INTEGERS = {"int2": np.int8, "int4": np.int8, "uint2": np.uint8, "uint4": np.uint8}
+_NUMPY_TYPES = ("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")
+
+DTYPES: dict[str, np.dtype[Any]] = {
+    "int48": np.dtype(np.int64),
+    **{name: np.dtype(name) for name in (*_NUMPY_TYPES, "float16", "float32", "float64")},
+    **{name: np.dtype(scalar) for name, scalar in _NARROW_FLOATS.items()},
+    **{name: np.dtype(getattr(ml_dtypes, name)) for name in _NARROW_INTEGERS},
+}
+_TYPES = {dtype: name for name, dtype in DTYPES.items() if name != "int48"}
+
+
+def encoded(name: str) -> bytes:
+    """A name as the model has it, which need not be UTF-8."""
+    if not isinstance(name, str):
+        raise TypeError(f"a tensor's name is {name!r}, expected a string")
+    return name.encode("utf-8", "surrogateescape")
+
+
+def encoded_path(path: Path) -> bytes:
+    """A path for the library, to which "-" is standard input and a null byte is the end."""
+    result = os.fsencode(path)
+    if b"\0" in result:
+        raise UsageError(f"the path {os.fspath(path)!r} holds a null byte")
+    return b"./-" if result == b"-" else result
+
+
+def to_array(tensor: _native.Tensor, type_name: str, shape: tuple[int, ...]) -> Array:
+    """A read-only array, on the tensor's own memory if the two lay out their elements alike."""
+    flat = np.frombuffer(memoryview(tensor), _NARROW_INTEGERS.get(type_name, DTYPES[type_name]))
+    array: Array = flat.astype(DTYPES[type_name], copy=False).reshape(shape)
+    array.flags.writeable = False
+    return array
+
+
+def to_tensor(
+    value: ArrayLike, name: str, declared: TensorInfo | None = None, raw_bits: bool = False
+) -> _native.Tensor:
+    """A tensor on the array's own memory, if that is dense, aligned and in the host's byte order."""
+    wanted = "undefined" if declared is None else declared.type
+    if declared is not None and wanted != "undefined" and type(value) in (list, tuple, int, float, bool):
+        shape = None if declared.shape is None else [-1 if extent is None else extent for extent in declared.shape]
+        return _native.from_literal(json.dumps(value, default=_listed), encoded(name), wanted, shape)
+
+    array = np.asarray(value)
+    if not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder("="))
+    array = _from_bits(array, name, wanted, raw_bits)
+    type_name = _TYPES.get(array.dtype)
+    if type_name is None:
+        raise UsageError(f'"{name}" is given an array of {array.dtype}, which is no element type of any format')
+    array = np.require(array, _NARROW_INTEGERS.get(type_name), ["C_CONTIGUOUS", "ALIGNED"])
+    return _native.borrow(type_name, array.shape, array.reshape(-1).view(np.uint8))
+
+
+def to_tensors(
+    values: Values | None, in_order: Sequence[TensorInfo], declared: Mapping[str, TensorInfo], raw_bits: bool
+) -> dict[bytes, _native.Tensor]:
+    """Values that are given by name, or by their position in `in_order`. None leaves one out."""
+    if isinstance(values, list | tuple):
+        if len(values) > len(in_order):
+            names = ", ".join(info.name for info in in_order) or "none"
+            raise UsageError(f"{len(values)} values were given by position, expected at most {len(in_order)}: {names}")
+        values = {info.name: value for info, value in zip(in_order, values, strict=False)}
+    if values is None:
+        return {}
+    if not isinstance(values, Mapping):
+        raise TypeError(f"the tensors are given as {type(values).__name__}, expected a dict by name or a list")
+    return {
+        encoded(name): to_tensor(value, name, declared.get(name), raw_bits)
+        for name, value in values.items()
+        if value is not None
+    }
+
+
+def _listed(item: ArrayLike) -> Any:
+    array = np.asarray(item)
+    if array.dtype.kind == "O":
+        raise TypeError(f"a list holds {item!r}, expected numbers")
+    return array.tolist()
+
+
+def _from_bits(array: Array, name: str, wanted: str, raw_bits: bool) -> Array:
+    """Reads integers or bytes as the patterns of a type that NumPy lacks, if the caller says that they are."""
+    is_plain = array.dtype.kind in "iu" or array.dtype.type is np.void
+    if not is_plain or wanted not in _NARROW_FLOATS | _NARROW_INTEGERS or array.itemsize != DTYPES[wanted].itemsize:
+        return array
+    if wanted in _NARROW_INTEGERS:
+        if not raw_bits or array.dtype == np.int8:
+            return array
+        if np.any(array.view(np.uint8) >> (2 if wanted.endswith("2") else 4)):
+            raise UsageError(f'"{name}" is given a pattern with more bits than {wanted}, expected one in each byte')
+    elif not raw_bits:
+        # They could not be taken by value either: 0x3F80, the pattern of 1 in bfloat16, is also one of its values.
+        raise UsageError(
+            f'"{name}" is given {array.dtype}, expected ml_dtypes.{DTYPES[wanted]}; '
+            "if these are its bit patterns, pass raw_bits=True"
+        )
+    return array.view(DTYPES[wanted])

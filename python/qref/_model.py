@@ -1,0 +1,226 @@
+"""Loading and running a model."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Literal
+
+from numpy.typing import ArrayLike
+
+from . import _native
+from ._arrays import Array, Path, Values, encoded, encoded_path, to_tensors
+from ._errors import UsageError
+from ._options import Limits, check_integer, run_options
+from ._records import Operation, TensorInfo
+
+
+def load(
+    source: Path | bytes | bytearray | memoryview,
+    *,
+    graph: int = 0,
+    webnn_layout: Literal["nhwc", "nchw"] = "nhwc",
+    tosa_level: str = "",
+    tosa_profile: str = "",
+    limits: Limits | None = None,
+    name: str = "",
+) -> Model:
+    """Loads and checks an NNAPI, WebNN, TOSA or ONNX model. The format is recognized from the content.
+
+    Args:
+        source: A path, or a file's bytes. ONNX's external data is found only beside a path.
+        graph: Which graph of a file that holds several.
+        webnn_layout: How a WebNN graph's images are laid out, which its file does not say.
+        tosa_level: "8k" to check that level's limits.
+        tosa_profile: As "INT+int16+int4", to refuse TOSA 1.0 operations outside it.
+        limits: On the sizes of files and tensors, and on the work of each run.
+        name: Stands for the file in messages, if `source` is bytes.
+    """
+    if webnn_layout not in ("nhwc", "nchw"):
+        raise UsageError(f'webnn_layout is {webnn_layout!r}, expected "nhwc" or "nchw"')
+    check_integer("graph", graph)
+    options = _native.LoadOptions(graph, webnn_layout == "nchw", tosa_level, tosa_profile, limits or Limits())
+    if isinstance(source, bytes | bytearray | memoryview):
+        return Model(_native.parse(bytes(source), options, encoded(name)))
+    return Model(_native.load(encoded_path(source), options))
+
+
+def supported_operators() -> dict[str, tuple[str, ...]]:
+    """The operators that qref runs, by format, in the format's own spelling."""
+    return dict(_native.supported_operators())
+
+
+def kernel_targets() -> tuple[str, ...]:
+    """The instruction sets that this host has tuned kernels for, best first. `kernels` takes any of them."""
+    return _native.kernel_targets()
+
+
+class Model:
+    """A checked model, from `load`. It never changes, so any number of threads may run it at once."""
+
+    def __init__(self, native: _native.Model) -> None:
+        self._native = native
+
+    def __repr__(self) -> str:
+        inputs, outputs = (", ".join(info.name for info in infos) for infos in (self.inputs, self.outputs))
+        return f"<qref.Model, {self.format}: ({inputs}) -> ({outputs})>"
+
+    @property
+    def format(self) -> str:
+        """With its version, as "TOSA 0.80"."""
+        return self._native.format()
+
+    @property
+    def graph_count(self) -> int:
+        """How many graphs the file holds. This is the one that `graph` chose."""
+        return self._native.graph_count()
+
+    @cached_property
+    def inputs(self) -> tuple[TensorInfo, ...]:
+        """In the order in which `run` takes a list."""
+        return self._native.inputs()
+
+    @cached_property
+    def outputs(self) -> tuple[TensorInfo, ...]:
+        """In the order in which `run` gives them."""
+        return self._native.outputs()
+
+    @cached_property
+    def replaceable_constants(self) -> tuple[TensorInfo, ...]:
+        """Constants that may be given by name: ONNX initializers that are listed as inputs, and WebNN constants."""
+        return self._native.replaceable_constants()
+
+    @cached_property
+    def tensors(self) -> tuple[TensorInfo, ...]:
+        """Every tensor of the main graph."""
+        return self._native.tensors()
+
+    @cached_property
+    def operations(self) -> tuple[Operation, ...]:
+        """The main graph's, in the order in which they run."""
+        return self._native.operations()
+
+    @property
+    def derived_constants(self) -> dict[str, Array]:
+        """Values inside operations that are fixed when the model loads, such as "output0.multiplier"."""
+        return dict(self._native.derived_constants())
+
+    def run(
+        self,
+        inputs: Values | None = None,
+        *,
+        intermediates: bool | str | Iterable[str] = False,
+        constants: Mapping[str, ArrayLike] | None = None,
+        random: int | None = None,
+        kernels: str = "tuned",
+        threads: int = 1,
+        arithmetic: str = "",
+        raw_bits: bool = False,
+    ) -> dict[str, Array]:
+        """Runs the model once, from its initial state. See `Interpreter` for the options, and for repeated runs.
+
+        Args:
+            inputs: A dict by name, or a list in the order of `self.inputs`. One with a default may be left out.
+
+        Returns:
+            Read-only arrays by name: the outputs in the model's order, then any intermediates.
+        """
+        interpreter = Interpreter(
+            self,
+            intermediates=intermediates,
+            constants=constants,
+            random=random,
+            kernels=kernels,
+            threads=threads,
+            arithmetic=arithmetic,
+            raw_bits=raw_bits,
+        )
+        return interpreter.run(inputs)
+
+    @cached_property
+    def _bindable(self) -> dict[str, TensorInfo]:
+        return {info.name: info for info in self.replaceable_constants + self.inputs}
+
+    def _to_inputs(self, values: Values | None, raw_bits: bool) -> dict[bytes, _native.Tensor]:
+        return to_tensors(values, self.inputs, self._bindable, raw_bits)
+
+
+class Interpreter:
+    """Runs one model many times. It plans and packs weights once, and keeps TOSA's variables from run to run.
+
+    Threads that share one take turns.
+
+    Args:
+        model: From `load`.
+        intermediates: Names of tensors, or of inner values such as "y.accumulator", to return after the outputs.
+            True returns all there are. Asking changes no result.
+        constants: Inputs that are copied and fixed before planning: for weights that a model declares as inputs.
+        random: A seed for the inputs that have neither a value nor a default.
+        kernels: "tuned", "plain", or one of `kernel_targets()`. All give the same bits.
+        threads: How many share the work. It changes no bit.
+        arithmetic: Departures from the format's own: presets and SWITCH=VALUE[@OPERATION], separated by commas.
+        raw_bits: Read integers or bytes as the bit patterns of an input whose type NumPy lacks.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        *,
+        intermediates: bool | str | Iterable[str] = False,
+        constants: Mapping[str, ArrayLike] | None = None,
+        random: int | None = None,
+        kernels: str = "tuned",
+        threads: int = 1,
+        arithmetic: str = "",
+        raw_bits: bool = False,
+    ) -> None:
+        check_integer("random", random, bits=64)
+        self._model = model
+        self._random = random
+        self._raw_bits = raw_bits
+        self._lock = threading.Lock()
+        self._native = _native.Interpreter(model._native, run_options(kernels, threads, arithmetic))
+        self._replaced: dict[bytes, _native.Tensor | None] = {}  # What each input held before a run gave it a value.
+
+        self._constants = set()
+        for name, tensor in model._to_inputs(constants, raw_bits).items():
+            self._native.set_constant(name, tensor)
+            self._constants.add(name)
+
+        self._keeps_all = intermediates is True
+        if isinstance(intermediates, str):
+            intermediates = [intermediates]
+        self._kept = [] if intermediates is True else list(intermediates or ())
+        if self._keeps_all:
+            self._native.keep_all()
+        for kept in self._kept:
+            self._native.keep(encoded(kept))
+
+    def run(self, inputs: Values | None = None) -> dict[str, Array]:
+        """As `Model.run`. An input that is left out has its default, never an earlier run's value."""
+        given = self._model._to_inputs(inputs, self._raw_bits)
+        with self._lock:
+            self._bind(given)
+            self._native.run()
+            results = dict(zip((info.name for info in self._model.outputs), self._native.outputs(), strict=True))
+            if self._keeps_all:
+                results.update((name, array) for name, array in self._native.kept() if name not in results)
+            results.update((name, self._native.tensor(encoded(name))) for name in self._kept if name not in results)
+            return results
+
+    def _bind(self, given: dict[bytes, _native.Tensor]) -> None:
+        for name, tensor in given.items():
+            if name in self._constants:
+                raise UsageError(f'"{name.decode(errors="replace")}" is given as an input and as a constant')
+            before = self._native.input(name)
+            self._native.set_input(name, tensor)
+            self._replaced.setdefault(name, before)
+        for name, default in self._replaced.items():
+            if name in given:
+                continue
+            if default is None:
+                raise UsageError(f'no value was given for the input "{name.decode(errors="replace")}"')
+            self._native.set_input(name, default)
+        if self._random is not None:
+            self._native.set_random_inputs(self._random)

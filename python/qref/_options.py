@@ -1,0 +1,81 @@
+"""What a caller can choose."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from dataclasses import dataclass, fields
+from typing import Literal
+
+from . import _native
+from ._errors import UsageError
+
+
+def check_integer(name: str, value: object, bits: int = 63) -> None:
+    """Passes None, and a count that the library's type for it can hold."""
+    if value is not None and not (isinstance(value, numbers.Integral) and 0 <= int(value) < 2**bits):
+        raise UsageError(f"{name} is {value!r}, expected an integer from 0 to 2^{bits} - 1")
+
+
+def run_options(kernels: str, threads: int, arithmetic: str) -> _native.RunOptions:
+    check_integer("threads", threads, bits=31)
+    for name, value in ("kernels", kernels), ("arithmetic", arithmetic):
+        if not isinstance(value, str):
+            raise TypeError(f"{name} is {value!r}, expected a string")
+    return _native.RunOptions(kernels, threads, arithmetic)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """Past one of these a model is refused as unsupported. None stands for the library's default."""
+
+    file_bytes: int | None = None
+    """Of a model or tensor file."""
+    json_bytes: int | None = None
+    """Of a JSON model."""
+    memory_bytes: int | None = None
+    """Of one tensor, and of all that a run holds at once."""
+    work: int | None = None
+    """Of one run: elements computed, and terms of sums."""
+    rank: int | None = None
+    nesting: int | None = None
+    """Of messages in a file, and of subgraphs in one another."""
+    loop_iterations: int | None = None
+    """Of all loops in one run together."""
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            check_integer(field.name, getattr(self, field.name))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tolerance:
+    """An element passes if it is within any one of the limits for its type. With none, every bit must match.
+
+    Any NaN matches any NaN, and nothing else.
+    """
+
+    steps: int | None = None
+    """For integers."""
+    ulp: int | None = None
+    """For floats, in units of the last place."""
+    atol: float | None = None
+    """With `rtol`: |actual - expected| <= atol + rtol * |expected|."""
+    rtol: float | None = None
+    mismatch_share: float = 0
+    """The share of elements, from 0 to 1, that may fail."""
+    bias: float | None = None
+    """The most that the mean error may be, either way."""
+    preset: Literal["nnapi", "onnx"] | None = None
+    """Takes those of the first four limits that are None from NNAPI's vendor tests or ONNX's backend tests."""
+
+    def __post_init__(self) -> None:
+        check_integer("steps", self.steps)
+        check_integer("ulp", self.ulp)
+        for name, value in ("atol", self.atol), ("rtol", self.rtol), ("bias", self.bias):
+            if value is not None and not 0 <= value < math.inf:
+                raise UsageError(f"{name} is {value!r}, expected a finite number that is 0 or more")
+        if not 0 <= self.mismatch_share <= 1:
+            raise UsageError(f"mismatch_share is {self.mismatch_share!r}, expected a number from 0 to 1")
+        if self.preset not in (None, "nnapi", "onnx"):
+            raise UsageError(f'preset is {self.preset!r}, expected "nnapi" or "onnx"')

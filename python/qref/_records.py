@@ -1,0 +1,194 @@
+"""What the library reports, as plain data. The native module makes these."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ._arrays import DTYPES, Array
+
+
+@dataclass(frozen=True)
+class Place:
+    """A position in a text model, counted from 1."""
+
+    line: int
+    column: int
+
+
+@dataclass(frozen=True)
+class OperationInfo:
+    """One operation of a model, as its file has it."""
+
+    index: int
+    """Its position in its graph, in file order."""
+    type: str
+    """In the format's own spelling: "CONV_2D", "QLinearConv"."""
+    name: str
+    """Empty if it has none."""
+    place: Place | None
+
+
+@dataclass(frozen=True)
+class Operation(OperationInfo):
+    """An operation with the names of its tensors. An omitted one is ""."""
+
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Quantization:
+    """real = scale * (stored - zero_point), for formats whose tensors say so."""
+
+    scales: tuple[float, ...]
+    """One, or one for each index of `axis`."""
+    zero_point: int
+    axis: int
+
+
+@dataclass(frozen=True)
+class TensorInfo:
+    """What a model declares about one of its tensors."""
+
+    name: str
+    type: str
+    """As the command spells it: "int8", "int48", "float8e4m3fn", or "undefined" if the model does not say."""
+    shape: tuple[int | None, ...] | None
+    """An extent that only a run decides is None. So is the whole, if even the rank is unknown."""
+    extent_names: tuple[str, ...]
+    """Empty, or for each axis its symbolic name or ""."""
+    quantization: Quantization | None
+    has_default: bool
+    """Whether the model gives it a value, which serves unless the caller gives another."""
+
+    @property
+    def dtype(self) -> np.dtype[Any] | None:
+        """The type of its arrays, or None if the model does not say."""
+        return DTYPES.get(self.type)
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """One element that is outside the tolerance. The values are text, which holds any element type exactly."""
+
+    coordinates: tuple[int, ...]
+    actual: str
+    expected: str
+
+
+@dataclass(frozen=True)
+class HistogramBin:
+    """How many elements have actual - expected from `low` to `high`, in steps or, for floats, in ULP."""
+
+    low: int
+    high: int
+    count: int
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One tensor judged against another. It is true if it passed, and prints as its report."""
+
+    passed: bool
+    problem: str
+    """Why the tensors could not be compared at all, such as unequal shapes. Otherwise empty."""
+    elements: int
+    different: int
+    """Elements that are not identical."""
+    mismatches: int
+    """Those of them that are outside the tolerance."""
+    first: tuple[Mismatch, ...]
+    """Up to ten, in row-major order."""
+    histogram: tuple[HistogramBin, ...]
+    bias: float
+    """The mean of actual - expected, over the elements where it is finite."""
+    largest_error: float
+    report: str = field(repr=False)
+    """All of the above in a few lines."""
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __str__(self) -> str:
+        return self.report
+
+
+@dataclass(frozen=True, eq=False)
+class TensorDiff:
+    """One tensor that the device gave, judged."""
+
+    name: str
+    device: Array = field(repr=False)
+    expected: Array | None = field(repr=False)
+    """What the model gives here on the device's own earlier tensors. If that is undefined, `own.problem` says why."""
+    own: Comparison
+    """`device` against `expected`: the error that arose since the device's last tensors."""
+    inherited: Comparison
+    """`expected` against the reference run: the error that came in with those tensors."""
+    total: Comparison
+    """`device` against the reference run."""
+    wrong: tuple[int, ...] = field(repr=False)
+    """Row-major positions of the elements that fail `own`."""
+
+
+@dataclass(frozen=True, eq=False)
+class OperationDiff:
+    """An operation, with those of its inner values and outputs that the device gave."""
+
+    operation: OperationInfo
+    tensors: tuple[TensorDiff, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """The first place where the device goes wrong by itself."""
+
+    operation: OperationInfo
+    """At fault. If `suspects` has several, this is the one that gives `tensor`."""
+    tensor: str
+    """The device's first wrong one."""
+    comparison: Comparison
+    suspects: tuple[OperationInfo, ...]
+    """Several, if the device gave no tensors between them and no explanation singles one out."""
+    working: tuple[str, ...]
+    """How the first wrong element should have been computed, step by step."""
+    explained_by: tuple[str, ...]
+    """Values for `arithmetic`, each of which alone reproduces every tensor that the device gave."""
+    partly_explained_by: tuple[str, ...]
+    """If there is none: those that reproduce `tensor`, but not all the later ones."""
+    patterns: tuple[str, ...]
+    """What else the error looks like: a constant offset, swapped signedness or a transposed layout."""
+    inputs: tuple[tuple[str, Array | None], ...] = field(repr=False)
+    """The names and values of the operation's inputs, given the device's tensors. An omitted one is ("", None)."""
+    outputs: tuple[tuple[str, Array | None], ...] = field(repr=False)
+    """What the operation should give on them."""
+
+
+@dataclass(frozen=True, eq=False)
+class DiffReport:
+    """The findings of `diff`. It is true if the device is sound, and prints as the command does."""
+
+    first: Finding | None
+    """None for a sound device."""
+    compared: int
+    """How many tensors. Never 0: that is an error."""
+    operations: tuple[OperationDiff, ...] = field(repr=False)
+    """All of the main graph's, in the order in which they run."""
+    unmatched: tuple[str, ...]
+    """Files or names that are no tensor of the model."""
+    notes: tuple[str, ...]
+    summary: str = field(repr=False)
+
+    @property
+    def passed(self) -> bool:
+        """Whether the device agrees with the reference in all that was compared."""
+        return self.first is None
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __str__(self) -> str:
+        return self.summary

@@ -1,0 +1,5 @@
+if(QREF_BUILD_PYTHON)
+  find_package(Python REQUIRED COMPONENTS Interpreter)
+  add_test(NAME python COMMAND ${Python_EXECUTABLE} -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(python PROPERTIES ENVIRONMENT "PYTHONPATH=${qref_BINARY_DIR}/python;QREF=$<TARGET_FILE:qref_cli>")
+endif()
