@@ -8,6 +8,7 @@
 #include <limits>
 #include <optional>
 
+#include "loaders/tosa/json.h"
 #include "tensor/error.h"
 
 namespace qref::tosa {
@@ -34,28 +35,9 @@ namespace {
 constexpr Dim kMostExpansion = 64;  // Bytes read for each byte of the buffer.
 constexpr Dim kEntryCost = 64;      // What a table or string costs besides its contents.
 
-// The parser's message is "LINE: COLUMN: error: REASON".
-[[noreturn]] void syntax_error(std::string_view message) {
-  constexpr std::string_view kMarker = "error: ";
-  Place place;
-  for (int* number : {&place.line, &place.column}) {
-    const auto [end, failure] = std::from_chars(message.data(), message.data() + message.size(), *number);
-    if (failure == std::errc{}) message.remove_prefix(std::min<std::size_t>(end - message.data() + 2, message.size()));
-  }
-  if (message.starts_with(kMarker)) message.remove_prefix(kMarker.size());
-  place.column = std::max(place.column, 1);
-  fail(Verdict::invalid, std::string(message.substr(0, message.find('\n'))), place);
-}
-
 void parse_schema(fb::Parser& parser, const std::string& schema) {
   parser.opts.no_warnings = true;
   if (!parser.Parse(schema.c_str())) unsupported("FlatBuffers refuses the built-in schema: {}", parser.error_);
-}
-
-std::string_view json_to_binary(fb::Parser& parser, std::string_view json) {
-  require(json.find('\0') == std::string_view::npos, "the JSON holds a zero byte");
-  if (!parser.ParseJson(std::string(json).c_str())) syntax_error(parser.error_);
-  return {reinterpret_cast<const char*>(parser.builder_.GetBufferPointer()), parser.builder_.GetSize()};
 }
 
 }  // namespace
@@ -63,7 +45,6 @@ std::string_view json_to_binary(fb::Parser& parser, std::string_view json) {
 std::string binary_of(const std::string& schema, std::string_view json) {
   fb::Parser parser;
   parse_schema(parser, schema);
-  parser.opts.allow_non_utf8 = true;
   return std::string(json_to_binary(parser, json));
 }
 
@@ -71,8 +52,6 @@ FlatBuffer::FlatBuffer(const std::string& schema, std::string_view bytes, bool i
     : state_(std::make_unique<State>()) {
   fb::Parser& parser = state_->parser;
   parse_schema(parser, schema);
-  // A schema asks for this with the attribute on its root, in order to read only a part of a file.
-  parser.opts.skip_unexpected_fields_in_json = parser.root_struct_def_->attributes.Lookup("partial") != nullptr;
   if (is_json) bytes = json_to_binary(parser, bytes);
 
   // Whatever lies past the reach of an offset is not part of the buffer.

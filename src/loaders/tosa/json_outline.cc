@@ -3,13 +3,11 @@
 #include <algorithm>
 
 namespace qref::tosa {
-namespace {
 
 bool is_word_character(char c) {
   return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
 }
 
-// The length of the comment, string, word or single character that `rest` starts with.
 std::size_t token_length(std::string_view rest) {
   std::size_t end = 1;
   if (rest[0] == '/') {
@@ -23,8 +21,6 @@ std::size_t token_length(std::string_view rest) {
   }
   return std::min(end, rest.size());
 }
-
-}  // namespace
 
 JsonOutline outline_of(std::string_view json) {
   // How many brackets enclose an entry of a block: { regions: [ { blocks: [ { operators: [

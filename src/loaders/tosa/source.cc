@@ -24,7 +24,7 @@ constexpr const char* kOperators1Schema =
     ;
 constexpr const char* kVersionSchema = R"(
   attribute "partial";
-  table Version { _major: int = -1; _minor: int = -1; }
+  table Version (partial) { _major: int = -1; _minor: int = -1; }
   table Graph (partial) { version: Version (required); }
   root_type Graph;)";
 

@@ -71,6 +71,39 @@ TEST_CASE("the version is found wherever it stands", "[tosa]") {
   CHECK(loaded->format() == "TOSA 0.80");
 }
 
+TEST_CASE("JSON is read in FlatBuffers' dialect", "[tosa]") {
+  const std::string source = R"({"$schema": "s", version: {_major: +0, _minor: 80, _draft: 0}, regions: [{blocks: [{
+      name: "main", inputs: null, outputs: ["\u00e9\ud83d\ude00\x41\/"],
+      tensors: [{name: "c", type: "INT8", shape: ["2"], data: [0x7F, 255]},
+                {name: "é😀A/", type: 4, shape: [2]}],
+      operators: [{op: CONST, outputs: ["c"]},
+                  {op: NEGATE, attribute: {output_zp: -1}, attribute_type: NegateAttribute,
+                   inputs: ["c"], outputs: ["é😀A/"]}]}]}]} // The end.)";
+  CHECK(integers_of(run_model(source)[0]) == Dims{-128, 0});
+
+  const std::vector<std::array<std::string, 3>> faults{
+      {"255", "256", "found 256, expected an integer from 0 to 255"},
+      {"255", "-1", "found -1, expected an integer from 0 to 255"},
+      {"255", "2.5", "found ., expected \",\""},
+      {"255", ",", "found ,, expected a number"},
+      {"-1", "-2147483649", "from -2147483648 to 2147483647"},
+      {"op: CONST", "op: CONSTANT", "5:24: unknown enum value: CONSTANT"},
+      {"op: CONST", "op: CONST, op: CONST", "op is given twice"},
+      {"attribute_type: NegateAttribute,", "", "no known attribute_type"},
+      {"\"main\"", "main", "found main, expected a string"},
+      {"\"main\"", "\"ma\nin\"", "not closed"},
+      {"\\x41", "\\x4", "bad escape"},
+      {"\\ude00", "\\u0041", "unpaired surrogate"},
+      {"// The end.", "}", "expected the end of the text"},
+  };
+  for (const auto& [from, to, phrase] : faults) {
+    check_failure(status_of_model(replaced(source, from, to)), Verdict::invalid, {phrase});
+  }
+  for (std::size_t size = 0; size <= source.rfind('}'); ++size) {
+    REQUIRE(status_of_model(source.substr(0, size)).verdict == Verdict::invalid);
+  }
+}
+
 TEST_CASE("constants are packed as their version says", "[tosa]") {
   const std::vector<std::vector<std::string>> rows{
       {"0.80", "BF16 [1] 1.5", "[0,0,192,63]"},
