@@ -5,21 +5,53 @@ function(qref_compile_options target)
   target_compile_features(${target} PRIVATE cxx_std_20)
   set_target_properties(${target} PROPERTIES
     CXX_EXTENSIONS OFF CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON POSITION_INDEPENDENT_CODE ON)
-  target_compile_options(${target} PRIVATE
-    -fno-fast-math -ffp-contract=off -fexceptions -frtti
-    -Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${QREF_WARNINGS_AS_ERRORS}>:-Werror>)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD OFF INTERPROCEDURAL_OPTIMIZATION OFF)
+  target_compile_options(${target} PRIVATE -fno-fast-math -ffp-contract=off -fexceptions -frtti)
+  if(PROJECT_IS_TOP_LEVEL)
+    target_compile_options(${target} PRIVATE
+      -Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${QREF_WARNINGS_AS_ERRORS}>:-Werror>)
+  else()
+    target_compile_options(${target} PRIVATE -w)  # The parent's warnings, and its -Werror, are for its own code.
+  endif()
+
+  # Unoptimized code calls std::isnan and its like out of line. The linker keeps one copy of each for the whole program,
+  # and that may be the parent's, compiled with -ffast-math.
+  if(NOT QREF_UNOPTIMIZED_DEBUG)
+    target_compile_options(${target} PRIVATE $<$<OR:$<CONFIG:>,$<CONFIG:Debug>>:-O2>)
+  endif()
 endfunction()
 
 # qref_component(NAME [LIBRARIES...]) compiles the sources in the current folder as the object library qref_NAME,
-# which becomes part of the library.
+# which becomes part of the library. One of LIBRARIES that is more than headers must be in QREF_LINKED_LIBRARIES.
 function(qref_component name)
   file(GLOB sources CONFIGURE_DEPENDS *.cc)
   add_library(qref_${name} OBJECT ${sources})
   qref_compile_options(qref_${name})
   target_include_directories(qref_${name} PRIVATE ${qref_SOURCE_DIR}/include ${qref_SOURCE_DIR}/src)
   target_link_libraries(qref_${name} PRIVATE fmt::fmt ${ARGN})
-  target_sources(qref PRIVATE $<TARGET_OBJECTS:qref_${name}>)
-  target_link_libraries(qref PRIVATE fmt::fmt ${ARGN})
+  set_property(GLOBAL APPEND PROPERTY QREF_OBJECTS $<TARGET_OBJECTS:qref_${name}>)
+endfunction()
+
+# Leaves these sources of the current folder out of the build.
+function(qref_omit)
+  set_source_files_properties(${ARGN} PROPERTIES HEADER_FILE_ONLY ON)
+endfunction()
+
+# qref_library(TARGET [STATIC|SHARED]) links all the components.
+function(qref_library target)
+  get_property(objects GLOBAL PROPERTY QREF_OBJECTS)
+  add_library(${target} ${ARGN} ${objects})
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${qref_SOURCE_DIR}/include>)
+  target_compile_features(${target} PUBLIC cxx_std_17)
+  target_link_libraries(${target} PRIVATE ${QREF_LINKED_LIBRARIES})
+  set_target_properties(${target} PROPERTIES
+    VERSION ${qref_VERSION} SOVERSION ${qref_VERSION_MAJOR}.${qref_VERSION_MINOR})
+  if(NOT APPLE)
+    # Without -fno-fast-math, loading the shared library could turn on flush-to-zero for the whole process.
+    set(exports ${qref_SOURCE_DIR}/cmake/exports.map)
+    target_link_options(${target} PRIVATE -fno-fast-math LINKER:--version-script=${exports})
+    set_target_properties(${target} PROPERTIES LINK_DEPENDS ${exports})
+  endif()
 endfunction()
 
 # Compiles a schema into a component. protobuf knows it as "qref/NAME.proto", so that it cannot collide with a host's;

@@ -3,8 +3,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "qref/export.h"
@@ -71,5 +73,11 @@ QREF_API Comparison compare(const Tensor& actual, const Tensor& expected, const 
 /// For a device's buffer that holds `expected`'s type and shape.
 QREF_API Comparison compare(const void* actual, std::size_t byte_size, const Tensor& expected,
                             const Tolerance& tolerance = {}) noexcept;
+
+/// The same for an array, a vector or a span. Its elements may be that type's, or bytes.
+template <class Buffer, class Element = decltype(*std::data(std::declval<const Buffer&>()))>
+Comparison compare(const Buffer& actual, const Tensor& expected, const Tolerance& tolerance = {}) noexcept {
+  return compare(std::data(actual), std::size(actual) * sizeof(Element), expected, tolerance);
+}
 
 }  // namespace qref

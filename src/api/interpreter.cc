@@ -4,6 +4,7 @@
 #include <set>
 
 #include "api/model_contents.h"
+#include "api/spare_bits.h"
 #include "qref/files.h"
 #include "runtime/executor.h"
 #include "tensor/boundary.h"
@@ -29,15 +30,6 @@ void check_targets(const Program& program, const std::string& arithmetic) {
     if (std::set<const Program*> seen; !has_operation(program, target, seen)) {
       usage_error("the arithmetic names the operation \"{}\", but the model has none of that type or index", target);
     }
-  }
-}
-
-// A type with spare bits in memory can be given patterns that are none of its values.
-void check_spare_bits(const std::string& name, const Tensor& tensor) {
-  const ElementType type = tensor.type();
-  if (std::cmp_equal(bit_width(type), 8 * element_size(type))) return;
-  if (!identical(unpack(type, tensor.shape(), pack(tensor)), tensor)) {
-    usage_error("\"{}\" holds an element that is outside {}", name, type);
   }
 }
 

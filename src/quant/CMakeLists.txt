@@ -1,2 +1,2 @@
-qref_component(quant PkgConfig::QREF_SLEEF)
+qref_component(quant qref::sleef)
 target_include_directories(qref_quant SYSTEM PRIVATE ${QREF_GEMMLOWP_INCLUDE_DIR})

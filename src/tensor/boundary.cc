@@ -1,9 +1,16 @@
 #include "tensor/boundary.h"
 
+#include <cfloat>
 #include <new>
 #include <stdexcept>
 
 #include "tensor/error.h"
+
+#if defined(__FAST_MATH__) || __FINITE_MATH_ONLY__
+#error "qref must be compiled without -ffast-math and its parts"
+#endif
+static_assert(FLT_EVAL_METHOD == 0, "Each float operation must round to its own type: on x86, use -msse2 -mfpmath=sse");
+static_assert(sizeof(0.1) == sizeof(double), "qref must be compiled without -fsingle-precision-constant");
 
 namespace qref {
 

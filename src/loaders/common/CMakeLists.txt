@@ -1,1 +1,6 @@
-qref_component(loaders_common protobuf::libprotobuf)
+qref_component(loaders_common)
+if(QREF_WITH_PROTOBUF)
+  target_link_libraries(qref_loaders_common PRIVATE protobuf::libprotobuf)
+else()
+  qref_omit(text_proto.cc)
+endif()

@@ -15,7 +15,7 @@ using nnapi::Subgraph;
 
 std::string tile_text() { return contents_of(testdata("tile.nnapi.textproto")); }
 
-TEST_CASE("The NNAPI tile example runs") {
+TEST_CASE("The NNAPI tile example runs", "[protobuf]") {
   // The addend's bytes are 1 2 3 4, and all scales are equal, so the sums are 11 22 / 33 44.
   const Tensor x = integers(uint8, {2, 2}, {10, 20, 30, 40});
   const Tensor y = run_model(tile_text(), {{"input0", x}, {"input1", integers(int32, {2}, {1, 2})}}).at(0);
@@ -35,7 +35,7 @@ TEST_CASE("Seeded bytes are those of libc++") {
   CHECK(words(247665088, 2) == words(2147483646, 2));
 }
 
-TEST_CASE("An NNAPI input's data is its default, if it fits") {
+TEST_CASE("An NNAPI input's data is its default, if it fits", "[protobuf]") {
   const std::string seeded =
       replaced(tile_text(), "lifetime: SUBGRAPH_INPUT", "lifetime: SUBGRAPH_INPUT data { random_seed: 1 }");
   const Bindings once{{"input1", integers(int32, {2}, {1, 1})}};
@@ -46,7 +46,7 @@ TEST_CASE("An NNAPI input's data is its default, if it fits") {
   CHECK(!large->inputs()[0].has_default);
 }
 
-TEST_CASE("A fault in an NNAPI text names its line") {
+TEST_CASE("A fault in an NNAPI text names its line", "[protobuf]") {
   const auto refused = [](std::string_view from, std::string_view to, const std::vector<std::string>& phrases) {
     check_failure(Model::parse(replaced(tile_text(), from, to), {}, "m").status(), Verdict::invalid, phrases);
   };
@@ -181,7 +181,7 @@ TEST_CASE("NNAPI subgraphs nest no deeper than the limit") {
   check_failure(nnapi::load(model, {.limits = {.nesting = 3}}).status(), Verdict::unsupported, {"limit of 3"});
 }
 
-TEST_CASE("The text form numbers every NNAPI operation as the structs do") {
+TEST_CASE("The text form numbers every NNAPI operation as the structs do", "[protobuf]") {
   const std::vector<std::string> names = nnapi::supported_operators();
   CHECK(names.size() >= 105);  // LSH_PROJECTION needs FarmHash.
   for (const std::string& name : names) {

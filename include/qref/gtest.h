@@ -1,0 +1,55 @@
+// compare() as a matcher for GoogleTest 1.11 and later. A failure prints the comparison's report.
+//
+//   EXPECT_THAT(device, qref::gtest::Matches(expected));  // EXPECT_THAT is in <gmock/gmock.h>.
+//   EXPECT_TRUE(qref::gtest::matches(device, expected));  // The same, without GoogleMock.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <ostream>
+#include <utility>
+
+#include "qref/compare.h"
+#include "qref/files.h"
+
+namespace qref {
+
+/// How GoogleTest prints a tensor.
+inline void PrintTo(const Tensor& tensor, std::ostream* out) { *out << to_literal(tensor, 32); }
+
+namespace gtest {
+
+/// `actual` is a Tensor, or an array or vector that holds `expected`'s type and shape.
+template <class Actual>
+testing::AssertionResult matches(const Actual& actual, const Tensor& expected, const Tolerance& tolerance = {}) {
+  const Comparison comparison = compare(actual, expected, tolerance);
+  return testing::AssertionResult(comparison.passed) << comparison.report();
+}
+
+class Matches {
+ public:
+  using is_gtest_matcher = void;
+
+  explicit Matches(Tensor expected, const Tolerance& tolerance = {})
+      : expected_(std::move(expected)), tolerance_(tolerance) {}
+
+  template <class Actual>
+  bool MatchAndExplain(const Actual& actual, std::ostream* out) const {
+    const Comparison comparison = compare(actual, expected_, tolerance_);
+    if (out != nullptr) *out << comparison.report();
+    return comparison.passed;
+  }
+
+  void DescribeTo(std::ostream* out) const { *out << "matches qref's " << testing::PrintToString(expected_); }
+
+  void DescribeNegationTo(std::ostream* out) const {
+    *out << "differs from qref's " << testing::PrintToString(expected_);
+  }
+
+ private:
+  Tensor expected_;
+  Tolerance tolerance_;
+};
+
+}  // namespace gtest
+}  // namespace qref

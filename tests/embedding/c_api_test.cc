@@ -1,0 +1,152 @@
+#include "qref/c_api.h"
+
+#include <utility>
+
+#include "support/catch.h"
+#include "support/helpers.h"
+
+namespace qref::test {
+namespace {
+
+// Frees a handle, and stands for it or for the place to put it.
+template <class T, void (*kFree)(T*)>
+struct Handle {
+  Handle() = default;
+  Handle(const Handle&) = delete;
+  Handle& operator=(const Handle&) = delete;
+  ~Handle() { kFree(pointer); }
+  operator T*() const { return pointer; }
+  T** place() { return &pointer; }
+
+  T* pointer = nullptr;
+};
+using TensorHandle = Handle<qref_tensor, qref_tensor_free>;
+using ModelHandle = Handle<qref_model, qref_model_free>;
+using InterpreterHandle = Handle<qref_interpreter, qref_interpreter_free>;
+
+struct Context {
+  Context() { *context.place() = qref_context_create(); }
+
+  void ok(int status) const {
+    INFO(qref_message(context));
+    REQUIRE(status == QREF_OK);
+  }
+
+  void fails(int status, int expected, const std::string& phrase) const {
+    const std::string message = qref_message(context);
+    CAPTURE(message, phrase);
+    CHECK(status == expected);
+    CHECK(message.find(phrase) != std::string::npos);
+  }
+
+  Handle<qref_context, qref_context_free> context;
+};
+
+constexpr long long kPair[] = {2};
+
+TEST_CASE_METHOD(Context, "C: a tensor is made, read and compared") {
+  const std::int16_t values[] = {5, -6};
+  TensorHandle tensor;
+  ok(qref_tensor_create(context, "int16", 1, kPair, values, 4, tensor.place()));
+  CHECK(std::string(qref_tensor_type(tensor)) == "int16");
+  CHECK(Dims{qref_tensor_rank(tensor), qref_tensor_extent(tensor, 0), qref_tensor_extent(tensor, 1),
+             qref_tensor_size(tensor), qref_tensor_byte_size(tensor)} == Dims{1, 2, -1, 2, 4});
+  CHECK(static_cast<const std::int16_t*>(qref_tensor_data(tensor))[1] == -6);
+
+  std::int16_t device[2] = {};
+  fails(qref_tensor_copy(context, tensor, device, 2), QREF_USAGE, "2 bytes, expected 4");
+  ok(qref_tensor_copy(context, tensor, device, 4));
+  ok(qref_compare(context, device, 4, tensor));
+  ++device[1];
+  fails(qref_compare(context, device, 4, tensor), QREF_MISMATCH, "at [1]: -5, expected -6");
+  for (const auto& [name, value] : {std::pair{"steps", "1"}, std::pair{"mismatch_share", "0.5"}}) {
+    ok(qref_set_option(context, name, value));
+    ok(qref_compare(context, device, 4, tensor));
+    ok(qref_set_option(context, name, ""));
+    CHECK(qref_compare(context, device, 4, tensor) == QREF_MISMATCH);
+  }
+}
+
+TEST_CASE_METHOD(Context, "C: mistakes are statuses") {
+  TensorHandle tensor;
+  ModelHandle model;
+  InterpreterHandle interpreter;
+  fails(qref_tensor_create(context, "int9", 0, nullptr, "x", 1, tensor.place()), QREF_USAGE, "\"int9\"");
+  fails(qref_tensor_create(context, "int8", -1, nullptr, "x", 1, tensor.place()), QREF_USAGE, "rank is -1");
+  fails(qref_tensor_create(context, "int8", 1, nullptr, "x", 1, tensor.place()), QREF_USAGE, "shape is null");
+  fails(qref_tensor_create(context, "int8", 1, kPair, "x", -2, tensor.place()), QREF_USAGE, "-2 bytes");
+  fails(qref_tensor_create(context, "int8", 0, nullptr, "x", 1, nullptr), QREF_USAGE, "handle is null");
+  fails(qref_tensor_read(context, "no-such.npy", tensor.place()), QREF_USAGE, "no-such.npy");
+  fails(qref_model_parse(context, nullptr, 0, model.place()), QREF_INVALID, "empty");
+  fails(qref_interpreter_create(context, model, interpreter.place()), QREF_USAGE, "model is null");
+  fails(qref_run(context, interpreter), QREF_USAGE, "interpreter is null");
+  fails(qref_set_option(context, "thread", "2"), QREF_USAGE, "threads");
+  fails(qref_set_option(context, "threads", "2x"), QREF_USAGE, "\"2x\"");
+  fails(qref_set_option(context, "absolute", "nan"), QREF_USAGE, "\"nan\"");
+  fails(qref_set_option(context, "webnn_layout", "chwn"), QREF_USAGE, "nhwc or nchw");
+  ok(qref_set_option(context, "webnn_layout", "nchw"));
+  CHECK(std::string(qref_message(context)).empty());
+  CHECK(qref_run(nullptr, interpreter) == QREF_USAGE);
+  CHECK(Dims{qref_tensor_rank(tensor), qref_model_input_count(model), qref_model_tensor_rank(model, "x")} ==
+        Dims(3, -1));
+}
+
+TEST_CASE_METHOD(Context, "C: multipliers") {
+  int multiplier = 0;
+  int shift = 0;
+  long long y = 0;
+  ok(qref_derive_multiplier(context, 0.5, 1, 2, QREF_BINARY64, &multiplier, &shift));
+  CHECK(Dims{multiplier, shift} == Dims{1 << 30, 32});
+  ok(qref_apply_multiplier(context, 5, multiplier, shift, QREF_TWICE, &y));
+  CHECK(y == 2);  // 2.5 -> 3, and 1.5 -> 2
+  fails(qref_apply_multiplier(context, 5, 1, 64, QREF_UP, &y), QREF_USAGE, "shift is 64");
+  fails(qref_apply_multiplier(context, 5, 1, 1, 9, &y), QREF_USAGE, "qref_rounding");
+  fails(qref_derive_multiplier(context, 1, 1, 1, 3, &multiplier, &shift), QREF_USAGE, "qref_derivation");
+}
+
+TEST_CASE_METHOD(Context, "C: a model is described and run", "[protobuf]") {
+  ModelHandle model;
+  ok(qref_model_load(context, testdata("tile.nnapi.textproto").c_str(), model.place()));
+  using Words = std::vector<std::string>;
+  CHECK(Words{qref_model_format(model), qref_model_input_name(model, 1), qref_model_input_name(model, 2),
+              qref_model_output_name(model, 0), qref_model_tensor_type(model, "input0"),
+              qref_model_tensor_type(model, "x")} == Words{"NNAPI", "input1", "", "output0", "uint8", ""});
+  CHECK(Dims{qref_model_input_count(model), qref_model_output_count(model), qref_model_tensor_rank(model, "input0"),
+             qref_model_tensor_extent(model, "input0", 1),
+             qref_model_tensor_rank(model, "output0")} == Dims{2, 1, 2, 2, -1});
+
+  InterpreterHandle interpreter;
+  ok(qref_set_option(context, "kernels", "none"));
+  fails(qref_interpreter_create(context, model, interpreter.place()), QREF_USAGE, "\"none\"");
+  ok(qref_set_option(context, "kernels", "plain"));
+  ok(qref_interpreter_create(context, model, interpreter.place()));
+  qref_model_free(std::exchange(model.pointer, nullptr));
+
+  const std::int32_t twice_across[] = {1, 2};
+  TensorHandle multiples;
+  ok(qref_tensor_create(context, "int32", 1, kPair, twice_across, 8, multiples.place()));
+  ok(qref_set_input(context, interpreter, "input1", multiples));
+  fails(qref_run(context, interpreter), QREF_USAGE, "\"input0\"");
+  ok(qref_set_constant(context, interpreter, "input1", multiples));
+  ok(qref_set_random_inputs(context, interpreter, 1));
+  ok(qref_run(context, interpreter));
+
+  const std::uint8_t x[] = {10, 20, 30, 40};
+  fails(qref_set_input_bytes(context, interpreter, "input_0", x, 4), QREF_USAGE, "did you mean \"input0\"");
+  fails(qref_set_input_bytes(context, interpreter, "input0", x, 3), QREF_USAGE, "3 bytes, expected 4");
+  ok(qref_set_input_bytes(context, interpreter, "input0", x, 4));
+  ok(qref_keep(context, interpreter, "operand3"));
+  ok(qref_run(context, interpreter));
+  TensorHandle sum;
+  TensorHandle y;
+  ok(qref_get_tensor(context, interpreter, "operand3", sum.place()));
+  ok(qref_get_tensor(context, interpreter, "output0", y.place()));
+  qref_interpreter_free(std::exchange(interpreter.pointer, nullptr));
+
+  const std::uint8_t expected[] = {11, 22, 11, 22, 33, 44, 33, 44};  // The model adds 1, 2, 3 and 4.
+  ok(qref_compare(context, expected, 8, y));
+  CHECK(qref_tensor_size(sum) == 4);
+}
+
+}  // namespace
+}  // namespace qref::test
