@@ -1,7 +1,8 @@
 # These tests build other projects, each outside the checkout.
+find_program(QREF_PYTHON python3 HINTS /usr/bin REQUIRED)
 foreach(name IN ITEMS installed subproject)
   add_test(NAME packaging_${name}
-           COMMAND /usr/bin/python3 -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
+           COMMAND ${QREF_PYTHON} -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
   set_tests_properties(packaging_${name} PROPERTIES LABELS packaging COST 1000 ENVIRONMENT
     "QREF_BUILD=${qref_BINARY_DIR};QREF_SHARED=$<TARGET_FILE:qref_shared>;CXX=${CMAKE_CXX_COMPILER}")
 endforeach()

@@ -1,8 +1,8 @@
-pkg_check_modules(QREF_MPFR REQUIRED IMPORTED_TARGET mpfr)
+qref_find_library(mpfr mpfr.h)
 
 add_executable(gelu_proof gelu_proof.cc gelu_oracle.cc)
 qref_compile_options(gelu_proof)
 set_target_properties(gelu_proof PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${qref_BINARY_DIR}/tests)
 target_include_directories(gelu_proof PRIVATE ${qref_SOURCE_DIR}/src)
-target_link_libraries(gelu_proof PRIVATE qref::qref fmt::fmt PkgConfig::QREF_MPFR)
+target_link_libraries(gelu_proof PRIVATE qref_static fmt::fmt qref::mpfr)
 add_test(NAME gelu_proof COMMAND gelu_proof --share 512 --seed 1)

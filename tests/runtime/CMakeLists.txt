@@ -2,4 +2,6 @@ qref_tests(runtime)
 
 add_executable(quick_start ${qref_SOURCE_DIR}/examples/quick_start/main.cc)
 target_link_libraries(quick_start PRIVATE qref::qref)
-add_test(NAME quick_start_example COMMAND quick_start WORKING_DIRECTORY ${qref_SOURCE_DIR})
+if(QREF_WITH_PROTOBUF AND QREF_WITH_TOSA)
+  add_test(NAME quick_start_example COMMAND quick_start WORKING_DIRECTORY ${qref_SOURCE_DIR})
+endif()

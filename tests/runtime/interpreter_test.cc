@@ -33,7 +33,7 @@ const std::string kTileBySum = input("x") + input("a") + R"(
   node { op_type: "Add" input: ["a", "a"] output: "repeats" }
   node { op_type: "Tile" input: ["x", "repeats"] output: "y" } output { name: "y" })";
 
-TEST_CASE("each run reads the caller's buffers anew, and earlier outputs stay as they were") {
+TEST_CASE("each run reads the caller's buffers anew, and earlier outputs stay as they were", "[protobuf]") {
   Interpreter interpreter = *Interpreter::create(*Model::load(testdata("tile.nnapi.textproto")));
   std::vector<std::uint8_t> x = {0, 0, 0, 0};
   std::vector<std::int32_t> multiples = {1, 1};
@@ -48,7 +48,7 @@ TEST_CASE("each run reads the caller's buffers anew, and earlier outputs stay as
   CHECK(integers_of(first) == Dims{1, 2, 3, 4});
 }
 
-TEST_CASE("an output that is an input passed through is not the caller's buffer") {
+TEST_CASE("an output that is an input passed through is not the caller's buffer", "[protobuf]") {
   Interpreter interpreter = *Interpreter::create(
       model_of(input("x") + "node { op_type: 'Identity' input: 'x' output: 'y' } output { name: 'y' }"));
   Dims x = {5};
@@ -58,7 +58,7 @@ TEST_CASE("an output that is an input passed through is not the caller's buffer"
   CHECK(integers_of(interpreter.outputs()[0]) == Dims{5});
 }
 
-TEST_CASE("shapes and computed parameters may change from run to run, and a failed run does no harm") {
+TEST_CASE("shapes and computed parameters may change from run to run, and a failed run does no harm", "[protobuf]") {
   Interpreter interpreter = *Interpreter::create(model_of(kTileBySum));
   const auto bind = [&](const Dims& x, Dim a) {
     return interpreter.set_input("x", list(x)).ok() && interpreter.set_input("a", list({a})).ok();
@@ -74,7 +74,7 @@ TEST_CASE("shapes and computed parameters may change from run to run, and a fail
   CHECK(run(interpreter) == Dims{8, 9, 8, 9});
 }
 
-TEST_CASE("a constant is copied, and can be bound again") {
+TEST_CASE("a constant is copied, and can be bound again", "[protobuf]") {
   Interpreter interpreter = *Interpreter::create(model_of(kTileBySum));
   Dims x = {1};
   REQUIRE(interpreter.set_constant("x", *Tensor::view(int64, {1}, x.data(), 8)).ok());
@@ -85,7 +85,7 @@ TEST_CASE("a constant is copied, and can be bound again") {
   CHECK(run(interpreter) == Dims{3, 3});
 }
 
-TEST_CASE("any tensor can be read, once it is kept") {
+TEST_CASE("any tensor can be read, once it is kept", "[protobuf]") {
   Interpreter interpreter = *Interpreter::create(model_of(kTileBySum));
   check_failure(interpreter.run(), Verdict::usage, {R"(inputs "x", "a")"});
   check_failure(interpreter.tensor("y").status(), Verdict::usage, {"before a run"});
@@ -99,7 +99,7 @@ TEST_CASE("any tensor can be read, once it is kept") {
   CHECK(integers_of(*interpreter.tensor("a")) == Dims{1});
 }
 
-TEST_CASE("a verdict is given even if nothing reads the result") {
+TEST_CASE("a verdict is given even if nothing reads the result", "[protobuf]") {
   const Model model = model_of(input("x") + R"(
     initializer { name: "zero" data_type: 7 int64_data: 0 }
     node { op_type: "Div" input: ["zero", "zero"] output: "unread" }
@@ -109,7 +109,7 @@ TEST_CASE("a verdict is given even if nothing reads the result") {
   check_failure(interpreter.run(), Verdict::unpredictable, {"operation 0 (Div)"});
 }
 
-TEST_CASE("a chain runs in the memory of two tensors, and not in less") {
+TEST_CASE("a chain runs in the memory of two tensors, and not in less", "[protobuf]") {
   std::string graph = input("t0");
   for (int k = 0; k < 20; ++k)
     graph += "node { op_type: 'Neg' input: 't" + std::to_string(k) + "' output: 't" + std::to_string(k + 1) + "' }";
@@ -132,7 +132,7 @@ const std::string kCountingLoop = input("x") + R"(
     node { op_type: "Add" input: ["sum", "i"] output: "next" } output { name: "go" } output { name: "next" } } } }
   output { name: "y" })";
 
-TEST_CASE("a subgraph's tensors are named by operation, subgraph and iteration") {
+TEST_CASE("a subgraph's tensors are named by operation, subgraph and iteration", "[protobuf]") {
   Interpreter interpreter = *Interpreter::create(model_of(kCountingLoop));
   REQUIRE(interpreter.set_input("x", list({10})).ok());
   REQUIRE(interpreter.keep("operation0.body.1.next").ok());
@@ -141,7 +141,7 @@ TEST_CASE("a subgraph's tensors are named by operation, subgraph and iteration")
   CHECK(interpreter.kept().size() == 1);
 }
 
-TEST_CASE("a caller can cancel a run, inside a loop too") {
+TEST_CASE("a caller can cancel a run, inside a loop too", "[protobuf]") {
   int calls = 0;
   const Model model = model_of(replaced(kCountingLoop, "int64_data: 3", "int64_data: 90000"));
   Interpreter interpreter = *Interpreter::create(model, {.on_progress = [&](Dim, Dim) { return ++calls < 5; }});
@@ -150,7 +150,7 @@ TEST_CASE("a caller can cancel a run, inside a loop too") {
   CHECK(calls == 5);
 }
 
-TEST_CASE("buffers that do not fit are refused") {
+TEST_CASE("buffers that do not fit are refused", "[protobuf]") {
   const std::vector<std::int32_t> three = {1, 2, 3};
   check_failure(Tensor::copy({2}, three).status(), Verdict::usage, {"12 bytes, expected 8"});
   check_failure(Tensor::view(int32, {1}, reinterpret_cast<const char*>(three.data()) + 1, 4).status(), Verdict::usage,

@@ -157,9 +157,9 @@ class Translator {
  public:
   Translator(fb::Parser& parser, std::string_view json) : tokens_(json), builder_(parser.builder_) {}
 
-  void root(const fb::StructDef& type) {
+  void root(const fb::StructDef& type, const std::string& identifier) {
     builder_.DedupVtables(false);  // That search is quadratic.
-    builder_.Finish(fb::Offset<fb::Table>(table(type)));
+    builder_.Finish(fb::Offset<fb::Table>(table(type)), identifier.empty() ? nullptr : identifier.c_str());
     if (!tokens_.peek().empty()) tokens_.unexpected("the end of the text");
   }
 
@@ -290,7 +290,7 @@ class Translator {
 }  // namespace
 
 std::string_view json_to_binary(fb::Parser& parser, std::string_view json) {
-  Translator(parser, json).root(*parser.root_struct_def_);
+  Translator(parser, json).root(*parser.root_struct_def_, parser.file_identifier_);
   return {reinterpret_cast<const char*>(parser.builder_.GetBufferPointer()), parser.builder_.GetSize()};
 }
 

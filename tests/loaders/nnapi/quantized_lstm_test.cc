@@ -18,7 +18,7 @@ Bindings omitting(ElementType type, const Dims& inputs, Bindings others = {}) {
 }
 
 // The expected values are printed by tests/crosscheck/quantized_lstm.py.
-TEST_CASE("QUANTIZED_LSTM agrees with an independent model of the cell") {
+TEST_CASE("QUANTIZED_LSTM agrees with an independent model of the cell", "[protobuf]") {
   const std::string full = example_cell();
   const std::string cifg = omitting_a_bias(full, "11, 26,", "11, 33,");
   const std::string small_bias = replaced(full, "scalar: 5000000", "scalar: 5000");
@@ -134,7 +134,7 @@ Dims output_and_cell(const Changes& changes, const std::string& arithmetic = "")
   return *values;
 }
 
-TEST_CASE("QUANTIZED_LSTM's hidden zero point and clips") {
+TEST_CASE("QUANTIZED_LSTM's hidden zero point and clips", "[protobuf]") {
   CHECK(output_and_cell({}) == Dims{54, 2048});
   CHECK(output_and_cell({{30, 256 + 5}}) == Dims{54, 2048});
   CHECK(output_and_cell({}, "hidden-zero-point-subtracted") == Dims{44, 2048});
@@ -146,7 +146,7 @@ TEST_CASE("QUANTIZED_LSTM's hidden zero point and clips") {
   CHECK(output_and_cell({{16, q8({1, 1}, {-128})}, {25, 0.25}}) == Dims{-32, 2048});
 }
 
-TEST_CASE("QUANTIZED_LSTM shows its working") {
+TEST_CASE("QUANTIZED_LSTM shows its working", "[protobuf]") {
   // 64 * 10 + 6 = 646, by 2^-7 * 2^-7 / 2^-12 = 2^30 / 2^32. That is 161.5, which goes away from zero.
   const Args inputs = idle_cell({{1, q8({1, 1}, {10})}, {12, i32({1}, {6})}});
   const Result<Dims> values =
@@ -157,7 +157,7 @@ TEST_CASE("QUANTIZED_LSTM shows its working") {
   CHECK(*values == Dims{646, 1 << 30, 32, 162, 16384, 54});
 }
 
-TEST_CASE("QUANTIZED_LSTM takes the switches for roundings and multipliers") {
+TEST_CASE("QUANTIZED_LSTM takes the switches for roundings and multipliers", "[protobuf]") {
   const auto value = [](const Changes& changes, const std::string& arithmetic, const std::string& name) {
     const Result<Dims> values = run_cell(idle_cell(changes), arithmetic, {"output0.input_gate_" + name});
     REQUIRE(values.ok());
@@ -174,7 +174,7 @@ TEST_CASE("QUANTIZED_LSTM takes the switches for roundings and multipliers") {
   CHECK(value(near_one, "multiplier=binary64,multiplier=16-bit", "input_multiplier") == (1 << 30) + (1 << 16));
 }
 
-TEST_CASE("QUANTIZED_LSTM has no result where Android has none") {
+TEST_CASE("QUANTIZED_LSTM has no result where Android has none", "[protobuf]") {
   const Arg peephole = q16({1});
   const Changes two_outputs{{5, q8({1, 2})},  {6, q8({1, 2})}, {7, q8({1, 2})}, {8, q8({1, 2})}, {16, q8({2, 1})},
                             {18, i8({1, 2})}, {9, peephole},   {10, peephole},  {11, peephole}};
@@ -187,7 +187,7 @@ TEST_CASE("QUANTIZED_LSTM has no result where Android has none") {
                 Verdict::unpredictable, {"projection_bias", "is omitted"});
 }
 
-TEST_CASE("QUANTIZED_LSTM's rules and overflows") {
+TEST_CASE("QUANTIZED_LSTM's rules and overflows", "[protobuf]") {
   const auto refusal = [](const Changes& changes, const std::string& phrase, Verdict verdict = Verdict::invalid) {
     return Refusal{QUANTIZED_LSTM, idle_cell(changes), cell_outputs(), phrase, verdict};
   };
