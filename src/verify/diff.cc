@@ -246,7 +246,7 @@ class Differ {
 }  // namespace
 
 Tolerance Evidence::tolerance_for(const Tensor& expected) const {
-  return options.tolerance ? *options.tolerance : default_tolerance(expected);
+  return overridden(default_tolerance(expected), options.tolerance, expected.type());
 }
 
 bool Evidence::agrees(const TensorsByName& computed, const std::vector<std::string>& names) const {

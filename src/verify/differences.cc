@@ -72,6 +72,15 @@ Tolerance default_tolerance(const Tensor& expected) {
   return {.absolute = share * largest, .relative = share};
 }
 
+Tolerance overridden(Tolerance usual, const std::optional<Tolerance>& chosen, ElementType type) {
+  if (!chosen) return usual;
+  if (chosen->preset || chosen->absolute || chosen->relative || (is_float(type) ? chosen->ulp : chosen->steps))
+    return *chosen;
+  usual.mismatch_share = chosen->mismatch_share;
+  usual.bias = chosen->bias;
+  return usual;
+}
+
 std::vector<Difference> differences(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance) {
   const Tolerance limits = for_type(tolerance, expected.type());
   std::vector<Difference> all(expected.size());

@@ -21,6 +21,9 @@ Tolerance for_type(const Tolerance& tolerance, ElementType type);
 /// Where neither the user nor a case sets limits. DiffOptions::tolerance states it.
 Tolerance default_tolerance(const Tensor& expected);
 
+/// The user's bound on an element takes the place of the usual one only if it applies to this type.
+Tolerance overridden(Tolerance usual, const std::optional<Tolerance>& chosen, ElementType type);
+
 /// One for each element. The tensors have one type and shape.
 std::vector<Difference> differences(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance);
 

@@ -18,10 +18,21 @@ namespace {
 
 constexpr int kAttempts = 40;  // At one case that the model accepts.
 
-// The search for ties ends after this many elements have been computed, or these many rounds.
-constexpr Dim kElementBudget = Dim{1} << 21;
+// The search for ties ends when the reference has computed this many elements, or after these many rounds. The measure
+// is not time, so that a seed gives the same cases on every host.
+constexpr Dim kElementBudget = Dim{1} << 24;
+constexpr Dim kElementsPerTensor = 64;  // What a tensor costs however small it is.
 constexpr Dim kFewestRounds = 3;
 constexpr Dim kMostRounds = 400;
+
+// A random trip count would make for long cases that show nothing more.
+constexpr Dim kShortLoop = 200;
+
+Model with_short_loops(const Model& model) {
+  auto contents = std::make_shared<Model::Contents>(model.contents());
+  contents->options.limits.loop_iterations = std::min(contents->options.limits.loop_iterations, kShortLoop);
+  return Model(contents);
+}
 
 struct Rival {
   std::string setting;
@@ -48,8 +59,7 @@ class Generator {
 
   GeneratedCases run() && {
     std::vector<Tensor> inputs = first_accepted();
-    const std::vector<NamedTensor> sample = reference_.kept();
-    add_rivals(sample);
+    add_rivals(reference_.kept());
     for (int k = 0; k < options_.random_cases; ++k) {
       if (k > 0) inputs = accepted([&](int attempt) { return draw(attempt < 2 && k % 2 == 0); });
       if (inputs.size() == varied_.size() && succeeds(reference_, inputs)) add_case("random", inputs, true);
@@ -58,7 +68,7 @@ class Generator {
       inputs = accepted([&](int /*attempt*/) { return draw_extreme(kind); });
       if (!inputs.empty()) add_case("extreme", inputs, true);
     }
-    search_ties(sample);
+    search_ties();
     for (const Rival& rival : rivals_)
       (rival.told_apart ? result_.told_apart : result_.not_told_apart).push_back(rival.setting);
     return std::move(result_);
@@ -85,6 +95,8 @@ class Generator {
     for (std::size_t k = 0; k < inputs.size(); ++k) unwrap(interpreter.set_input(varied_[k].name, inputs[k]));
     last_ = interpreter.run();
     if (last_.verdict == Verdict::usage) throw Error{last_};
+    for (const NamedTensor& tensor : interpreter.kept()) spent_ += tensor.value.size() + kElementsPerTensor;
+    if (last_.verdict == Verdict::unsupported) spent_ += kElementBudget / 256;
     return last_.ok();
   }
 
@@ -141,15 +153,13 @@ class Generator {
     return inputs;
   }
 
-  void search_ties(const std::vector<NamedTensor>& sample) {
+  void search_ties() {
     if (varied_.empty()) return;
-    Dim elements = 1;
-    for (const NamedTensor& tensor : sample) elements += tensor.value.size();
     const RunOnce run = [&](const std::vector<Tensor>& inputs) {
       return succeeds(reference_, inputs) ? &reference_.kept() : nullptr;
     };
     bool any = false;
-    for (Dim round = std::clamp(kElementBudget / elements, kFewestRounds, kMostRounds); round > 0; --round) {
+    for (Dim round = 0; round < kMostRounds && (round < kFewestRounds || spent_ < kElementBudget); ++round) {
       std::vector<Tensor> inputs = draw(false);
       const bool aimed = aim_at_tie(inputs, varied_, run, random_);
       if (succeeds(reference_, inputs)) any |= add_case(aimed ? "ties" : "random", inputs, aimed && !any) && aimed;
@@ -181,6 +191,7 @@ class Generator {
   std::vector<Rival> rivals_;
   std::map<std::string, int> counts_;
   Status last_;
+  Dim spent_ = 0;
   GeneratedCases result_;
 };
 
@@ -190,7 +201,9 @@ Result<GeneratedCases> generate_cases(const Model& model, const GenerateOptions&
   return guarded([&] {
     if (options.random_cases < 1)
       usage_error("{} random cases were asked for, expected at least 1", options.random_cases);
-    return Generator(model, options).run();
+    const Model brief = with_short_loops(model);
+    Result<GeneratedCases> cases = guarded([&] { return Generator(brief, options).run(); });
+    return cases.status().verdict == Verdict::unsupported ? Generator(model, options).run() : unwrap(std::move(cases));
   });
 }
 

@@ -26,16 +26,8 @@ struct Answer {
   std::vector<Result<Tensor>> outputs;
 };
 
-// The user's limits if they say something of this type's elements, or else the case's.
 Tolerance limits_for(const Tensor& expected, const CaseTensor& output, const std::optional<Tolerance>& chosen) {
-  const Tolerance users = chosen.value_or(Tolerance());
-  if (users.preset || users.absolute || users.relative || (is_float(expected.type()) ? users.ulp : users.steps)) {
-    return users;
-  }
-  Tolerance limits = output.bound ? *output.bound : default_tolerance(expected);
-  limits.mismatch_share = users.mismatch_share;
-  limits.bias = users.bias;
-  return limits;
+  return overridden(output.bound ? *output.bound : default_tolerance(expected), chosen, expected.type());
 }
 
 // A file may hold a tensor in a wider type than the model's, so the two are compared by value: in `type` if that

@@ -160,6 +160,7 @@ def test_floats_are_held_to_the_stated_bound(qref):
     for error, status in [(2.4e-5, 0), (2.6e-5, 1)]:
         save({"x": x, "y": np.array([2, 1, 0.5 + error], np.float32)})
         qref("diff", "model", "--device", "device", status=status)
+        qref("diff", "model", "--device", "device", "--steps", 1, status=status)  # That limit is for integers.
 
 
 def test_an_lstm_that_follows_android_is_explained(qref):

@@ -72,3 +72,15 @@ def test_a_model_that_refuses_every_draw_says_what_to_do(qref):
     assert "Fix those that are shapes" in qref("gen", "model", "--out", "cases", status=3).stderr
     assert not Path("cases").exists()
     qref("gen", "model", "--out", "cases", "--input", "shape=[1,1,1,1,1,1009]")
+
+
+def test_a_random_trip_count_stays_short(qref):
+    body = """g { name: "body" input { name: "i" } input { name: "go" } input { name: "sum" }
+      node { op_type: "Add" input: ["sum", "sum"] output: "next" } output { name: "go" } output { name: "next" } }"""
+    model = Onnx()
+    model.input("trips", np.int64(0))
+    loop = f'input: ["trips", "", "{model.constant(np.int64(1))}"] output: "y"'
+    model.lines.append(f'node {{ op_type: "Loop" {loop} attribute {{ name: "body" type: GRAPH {body} }} }}')
+    Path("model").write_text(model.text())
+    qref("gen", "model", "--out", "cases")
+    assert max(trips for trips, _ in cases("cases", "trips", "y")) <= 200
