@@ -34,7 +34,7 @@ std::vector<double> bias_by_channel(const Tensor& bias, Dim channels) {
   return values;
 }
 
-/// The arithmetic of byte integers.
+/// The arithmetic of byte integers, and in a pool of int16 too.
 struct IntegerWindows {
   using Element = float;
   using Sum = std::int32_t;
@@ -62,7 +62,13 @@ struct IntegerWindows {
   }
 
   void read(const Target& target, const Tensor& x, Dim first, Dim count, float* out) const {
-    target.center(x.data<std::uint8_t>() + first, count, flip_to_unsigned(x.type()), zero, out);
+    if (x.type() == int16) {
+      const std::int16_t* const from = x.data<std::int16_t>() + first;
+      std::transform(from, from + count, out,
+                     [offset = 32768 - zero](std::int16_t value) { return static_cast<float>(value + offset); });
+    } else {
+      target.center(x.data<std::uint8_t>() + first, count, flip_to_unsigned(x.type()), zero, out);
+    }
   }
 
   bool write(const Target& target, const IntegerWindowRow& row, const Tensor& y, Dim first) const {
@@ -187,19 +193,19 @@ Twin depthwise_twin(const ops::Conv& op, const Site& site, const Requantizer& af
 Twin pool_twin(const ops::Pool& op, const Site& site, const Requantizer& after) {
   const Spec& x = site.in[0];
   const std::optional<Image> image = Image::of(op.window, x.shape, site.out[0].shape);
-  if (!image || !is_byte_integer(x.type)) return {};
+  if (!image || !is_one_of(x.type, {int8, uint8, int16})) return {};
   const Dim taps = image->y.size * image->x.size;
-  const std::int32_t flip = flip_to_unsigned(x.type);
+  const auto to_unsigned = static_cast<std::int32_t>(-lowest(x.type));
 
   IntegerWindows windows{after};
-  if (op.function == ops::Binary::add && op.type == int32 && taps < kWholeFloatLimit / 255) {
-    windows.zero = flip;
+  if (op.function == ops::Binary::add && op.type == int32 && taps < kWholeFloatLimit / (highest(x.type) + 1)) {
+    windows.zero = to_unsigned;
     windows.weights.assign(taps * image->channels + kPadding, 1);
     windows.bias.assign(image->channels + kPadding, 0);
-  } else if (op.function == ops::Binary::maximum && op.type == x.type && bit_width(x.type) == 8 && after.keeps_sums()) {
-    // As unsigned bytes no element is below the padding's 0.
+  } else if (op.function == ops::Binary::maximum && op.type == x.type && after.keeps_sums()) {
+    // Once unsigned, no element is below the padding's 0.
     windows.after.set_narrowing(x.type);
-    windows.bias.assign(image->channels + kPadding, -flip);
+    windows.bias.assign(image->channels + kPadding, -to_unsigned);
   } else {
     return {};
   }

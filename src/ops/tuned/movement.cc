@@ -26,7 +26,10 @@ void repeat(std::byte* out, Dim size, Dim total) {
 }
 
 void tile(std::span<const TileAxis> axes, const std::byte* x, std::byte* out) {
-  const auto [extent, multiple, in_stride, out_stride] = axes.front();
+  const Dim extent = axes[0].extent;
+  const Dim multiple = axes[0].multiple;
+  const Dim in_stride = axes[0].in_stride;
+  const Dim out_stride = axes[0].out_stride;
   const Dim period = extent * out_stride;
   const auto fill = [&](Dim first, Dim last) {
     if (axes.size() == 1) std::memcpy(out + first * out_stride, x + first * in_stride, (last - first) * in_stride);

@@ -23,6 +23,9 @@ struct Rows {
   T* operator[](Dim row) const { return data + row * stride; }
 };
 
+template <class T>
+Rows(T*, Dim) -> Rows<T>;
+
 struct Extent {
   Dim rows;
   Dim columns;

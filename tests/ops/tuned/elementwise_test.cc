@@ -91,7 +91,7 @@ TEST_CASE("GELU equals the plain kernel on any float32", "[tuned]") {
 }
 
 TEST_CASE("the vector tanh rounds as the plain one does, next to rounding boundaries too", "[tuned]") {
-  // The inverse of a midpoint between two floats, moved by up to 2^-32, a sixteenth of which is the estimate's bound.
+  // The inverse of a midpoint between two floats, moved by up to 2^-32, which is 64 times the estimate's bound.
   Trial t(1);
   std::vector<double> x;
   for (int i = 0; i < 100'000; ++i) {

@@ -123,9 +123,8 @@ TEST_CASE("all 255 against all -128 neither saturates nor overflows unnoticed", 
   const Tensor a = integers(uint8, {2, depth}, Dims(2 * depth, 255));
   const Tensor b = integers(int8, {depth, 3}, Dims(3 * depth, -128));
   const ops::MatMul op{int32, accumulation};
-  CHECK(*trials(1, [&](Trial& t) {
-           return emit_all(op, {t.input(a), t.constant(b), {}, {}, {}});
-         }).begin() == expected);
+  Trial t(0);
+  CHECK(t.compare(emit_all(op, {t.input(a), t.constant(b), {}, {}, {}})) == expected);
 }
 
 TEST_CASE("a convolution is exact at its extremes, and a bias can overflow it", "[tuned]") {
@@ -147,7 +146,7 @@ TEST_CASE("a convolution is exact at its extremes, and a bias can overflow it", 
 TEST_CASE("pools equal the plain kernel", "[tuned]") {
   const auto ran = trials(60, [](Trial& t) {
     const auto [window, image] = window_and_image(t, t.between(1, 40));
-    const Value x = t.input(t.some_integers(byte_type(t), image));
+    const Value x = t.input(t.some_integers(t.pick({int8, uint8, int16}), image));
     return Values{t.one_in(2) ? emit(ops::Pool{ops::Binary::maximum, window, x.type()}, {x})
                               : requantized(t, emit(ops::Pool{ops::Binary::add, window, int32}, {x}))};
   });

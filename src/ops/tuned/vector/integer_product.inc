@@ -32,7 +32,10 @@ struct PairDot {
   static HWY_INLINE void add(Ints a, Shorts b, Ints& sum, Ints& other) {
     sum = hn::ReorderWidenMulAccumulate(kInts, hn::BitCast(kShorts, a), b, sum, other);
 #if HWY_ARCH_X86
-    asm("" : "+v"(sum.raw));  // Stops GCC from taking all the products first, for which there are too few registers.
+    // This stops GCC from taking all the products first, for which there are too few registers.
+    auto raw = sum.raw;
+    asm("" : "+v"(raw));
+    sum = Ints{raw};
 #endif
   }
 };
@@ -51,7 +54,9 @@ struct QuadDot {
   static HWY_INLINE void add(Ints a, Ints b, Ints& sum, Ints& /*other*/) {
 #if HWY_TARGET == HWY_AVX3
     // The intrinsic would need every caller compiled for VNNI, which Highway's AVX-512 target is not.
-    asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    auto raw = sum.raw;
+    asm("vpdpbusd %2, %1, %0" : "+v"(raw) : "v"(a.raw), "v"(b.raw));
+    sum = Ints{raw};
 #else
     for (int bit = 0; bit < 32; bit += 8) {
       const Ints unsigned_byte = hn::ShiftRightSame(a, bit) & hn::Set(kInts, 0xff);

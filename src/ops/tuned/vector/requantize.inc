@@ -17,7 +17,21 @@ HWY_INLINE void map_rows(Rows<const In> x, Rows<std::byte> out, Extent extent, I
   const hn::ScalableTag<In> d;
   const Dim whole = extent.columns / kLanes * kLanes;
   for (Dim r = 0; r < extent.rows; ++r) {
-    for (Dim c = 0; c < whole; c += kLanes) {
+    Dim c = 0;
+#if HWY_TARGET == HWY_AVX2
+    // Moving bytes between a vector's halves is slow, so four vectors share one such move.
+    for (; sizeof(Out) == 1 && c + 4 * kLanes <= whole; c += 4 * kLanes) {
+      const auto pair = [&](Dim first) QREF_INLINE {
+        const Ints a = value(hn::LoadU(d, x[r] + first), first);
+        const Ints b = value(hn::LoadU(d, x[r] + first + kLanes), first + kLanes);
+        return _mm256_and_si256(_mm256_packs_epi32(a.raw, b.raw), _mm256_set1_epi16(0xff));
+      };
+      const __m256i bytes = _mm256_packus_epi16(pair(c), pair(c + 2 * kLanes));
+      _mm256_storeu_si256(reinterpret_cast<__m256i*>(out[r] + c),
+                          _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+    }
+#endif
+    for (; c < whole; c += kLanes) {
       store_low_bytes<Out>(value(hn::LoadU(d, x[r] + c), c), out[r] + c * sizeof(Out));
     }
     if (whole == extent.columns) continue;
