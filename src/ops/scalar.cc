@@ -169,8 +169,8 @@ template std::int64_t Combiner::identity() const;
 template std::uint64_t Combiner::identity() const;
 
 void check_defined(Binary::Function function, ElementType type) {
-  require(function < bitwise_and || !is_float(type), "the operands have type {}, expected an integer", type);
-  require(type != ElementType::boolean || (maximum <= function && function <= bitwise_xor),
+  require(function < Binary::bitwise_and || !is_float(type), "the operands have type {}, expected an integer", type);
+  require(type != ElementType::boolean || (Binary::maximum <= function && function <= Binary::bitwise_xor),
           "the operands have type bool, expected a number");
 }
 

@@ -71,11 +71,11 @@ Excerpt excerpt_of(const Program& program, const Finding& finding, const std::st
     if (!value && !program.tensors[id].omissible) {
       unsupported("its input \"{}\" has no defined value", program.tensors[id].info.name);
     }
-    excerpt.operands.push_back({id, is_constant[id] ? Excerpt::constant : Excerpt::input, value});
+    excerpt.operands.push_back({id, is_constant[id] ? Excerpt::Role::constant : Excerpt::Role::input, value});
   }
   for (std::size_t k = 0; k < whole.outputs.size(); ++k) {
     if (whole.outputs[k] == kOmitted) continue;
-    excerpt.operands.push_back({whole.outputs[k], Excerpt::output, finding.outputs[k].value});
+    excerpt.operands.push_back({whole.outputs[k], Excerpt::Role::output, finding.outputs[k].value});
   }
   return excerpt;
 }

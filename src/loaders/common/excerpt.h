@@ -10,7 +10,7 @@
 namespace qref {
 
 struct Excerpt {
-  enum Role { input, constant, output };
+  enum class Role { input, constant, output };
   struct Operand {
     TensorId id;
     Role role;

@@ -95,12 +95,12 @@ void take_subgraphs(const std::vector<Subgraph>& all, Model& model) {
 void cast_operand(const Excerpt::Operand& part, Operand& operand, Subgraph& subgraph, WrittenModel& written) {
   const Tensor& value = part.value;
   if (value) operand.dimensions.assign(value.shape().begin(), value.shape().end());
-  if (part.role == Excerpt::constant) {
+  if (part.role == Excerpt::Role::constant) {
     const std::string bytes = pack(value);
     operand.data.assign(bytes.begin(), bytes.end());
     if (spelling_of_data(operand)) return;
   }
-  const bool is_output = part.role == Excerpt::output;
+  const bool is_output = part.role == Excerpt::Role::output;
   operand.lifetime = is_output ? Lifetime::SUBGRAPH_OUTPUT : value ? Lifetime::SUBGRAPH_INPUT : Lifetime::NO_VALUE;
   if (operand.lifetime == Lifetime::NO_VALUE) return;
   std::vector<NamedTensor>& named = is_output ? written.outputs : written.inputs;

@@ -170,12 +170,12 @@ WrittenModel write_excerpt(const SourceModel& model, const Excerpt& excerpt) {
     TensorInfo info =
         value ? TensorInfo{.type = value.type(), .shape = value.shape()} : excerpt.program.tensors[id].info;
     info.name = name_of(id);
-    const bool is_input = role == Excerpt::input;
-    (role == Excerpt::constant ? graph.initializers
-     : is_input                ? graph.inputs
-                               : graph.outputs)
+    const bool is_input = role == Excerpt::Role::input;
+    (role == Excerpt::Role::constant ? graph.initializers
+     : is_input                      ? graph.inputs
+                                     : graph.outputs)
         .push_back({info, {}, value});
-    if (role != Excerpt::constant) (is_input ? written.inputs : written.outputs).push_back({info.name, value});
+    if (role != Excerpt::Role::constant) (is_input ? written.inputs : written.outputs).push_back({info.name, value});
   }
   written.bytes = Writer(model).write(graph, imports);
   return written;

@@ -69,12 +69,12 @@ class Writer {
       FileTensor& tensor = block.tensors.emplace_back(whole.tensors[id]);
       const std::string& name = tensor.info.name;
       if (value) tensor.info.shape = value.shape();
-      if (role == Excerpt::constant) {
+      if (role == Excerpt::Role::constant) {
         tensor.value = value;
         block.operators.push_back(constant_operator(tensor));
       } else {
-        (role == Excerpt::input ? block.inputs : block.outputs).push_back(name);
-        (role == Excerpt::input ? written.inputs : written.outputs).push_back({name, value});
+        (role == Excerpt::Role::input ? block.inputs : block.outputs).push_back(name);
+        (role == Excerpt::Role::input ? written.inputs : written.outputs).push_back({name, value});
       }
     }
     block.operators.push_back(whole.operators[index]);

@@ -93,12 +93,12 @@ WrittenModel write_excerpt(const Field& graph, const Excerpt& excerpt) {
     const Dim number = std::ssize(operands);
     Field& operand = operands.emplace_back(graph["operands"].parts[id]);
     const std::string name =
-        role == Excerpt::constant ? text("constant{}", number) : excerpt.program.tensors[id].info.name;
-    (role == Excerpt::output ? written.outputs : written.inputs).push_back({name, value});
-    if (role == Excerpt::constant) continue;
-    part_of(operand, "kind").scalar = role == Excerpt::input ? "kInput" : "kOutput";
+        role == Excerpt::Role::constant ? text("constant{}", number) : excerpt.program.tensors[id].info.name;
+    (role == Excerpt::Role::output ? written.outputs : written.inputs).push_back({name, value});
+    if (role == Excerpt::Role::constant) continue;
+    part_of(operand, "kind").scalar = role == Excerpt::Role::input ? "kInput" : "kOutput";
     part_of(operand, "name") = {.name = "name", .scalar = name};
-    Field& list = part_of(alone, role == Excerpt::input ? "input_operands" : "output_operands");
+    Field& list = part_of(alone, role == Excerpt::Role::input ? "input_operands" : "output_operands");
     list.parts.push_back({.parts = {{.name = "id", .scalar = number}}});
   }
   Field operation = graph["operations"].parts[excerpt.operations[0]->info.index];
