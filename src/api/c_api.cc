@@ -56,7 +56,7 @@ int create(qref_context* context, Handle** handle, Work&& work) noexcept {
   if (handle != nullptr) *handle = nullptr;
   return status_of(context, [&] {
     not_null(handle, "place for the handle");
-    *handle = new Handle{work()};
+    *handle = std::make_unique<Handle>(Handle{work()}).release();
   });
 }
 

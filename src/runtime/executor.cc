@@ -18,7 +18,8 @@ std::string kernel_names(const Step& step, bool by_twin) {
 
 }  // namespace
 
-std::shared_ptr<const Program> regrouped(std::shared_ptr<const Program> program, const ArithmeticRules& arithmetic) {
+std::shared_ptr<const Program> regrouped(const std::shared_ptr<const Program>& program,
+                                         const ArithmeticRules& arithmetic) {
   std::shared_ptr<const Program> other = program->regroup ? program->regroup(*program, arithmetic) : nullptr;
   return other ? other : program;
 }
@@ -53,8 +54,8 @@ class Executor::OperationRunner : public Runner {
   Dim iteration_ = -1;
 };
 
-Executor::Routine::Routine(std::shared_ptr<const Program> source, const ArithmeticRules& arithmetic)
-    : program(regrouped(std::move(source), arithmetic)),
+Executor::Routine::Routine(const std::shared_ptr<const Program>& source, const ArithmeticRules& arithmetic)
+    : program(regrouped(source, arithmetic)),
       needed_until(program->tensors.size()),
       is_computed(program->tensors.size()) {
   for (const SourceTensor& tensor : program->tensors) {
@@ -73,12 +74,12 @@ Executor::Routine::Routine(std::shared_ptr<const Program> source, const Arithmet
   for (const TensorId id : program->outputs) needed_until[id] = std::numeric_limits<std::size_t>::max();
 }
 
-Executor::Executor(std::shared_ptr<const Program> program, const RunOptions& options, const Limits& limits)
+Executor::Executor(const std::shared_ptr<const Program>& program, const RunOptions& options, const Limits& limits)
     : limits_(limits),
       arithmetic_(options.arithmetic),
       on_progress_(options.on_progress),
       machine_(options, limits),
-      main_(std::move(program), arithmetic_) {}
+      main_(program, arithmetic_) {}
 
 void Executor::bind(TensorId id, Binding binding) {
   if (binding.is_constant || main_.is_constant[id]) main_.stages.clear();

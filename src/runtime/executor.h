@@ -28,11 +28,12 @@ struct Binding {
 };
 
 /// The program that runs under this arithmetic: `program` itself, or what its Program::regroup makes of it.
-std::shared_ptr<const Program> regrouped(std::shared_ptr<const Program> program, const ArithmeticRules& arithmetic);
+std::shared_ptr<const Program> regrouped(const std::shared_ptr<const Program>& program,
+                                         const ArithmeticRules& arithmetic);
 
 class Executor {
  public:
-  Executor(std::shared_ptr<const Program> program, const RunOptions& options, const Limits& limits);
+  Executor(const std::shared_ptr<const Program>& program, const RunOptions& options, const Limits& limits);
 
   /// For all later runs. The value has been checked against the tensor's declaration.
   void bind(TensorId id, Binding binding);
@@ -54,7 +55,7 @@ class Executor {
  private:
   /// What is remembered of one program from call to call. The vectors are indexed by TensorId.
   struct Routine {
-    Routine(std::shared_ptr<const Program> source, const ArithmeticRules& arithmetic);
+    Routine(const std::shared_ptr<const Program>& source, const ArithmeticRules& arithmetic);
 
     std::shared_ptr<const Program> program;
     std::vector<Tensor> tensors;

@@ -13,7 +13,8 @@ namespace {
 
 class PooledWorkers : public tuned::Workers {
  public:
-  explicit PooledWorkers(int count) : failures_(count) {
+  explicit PooledWorkers(int count) {
+    failures_.resize(count);
     if (count > 1) pool_.emplace(count - 1);
   }
 

@@ -159,8 +159,11 @@ class Differ {
     TensorsByName expected;
     if (undefined.empty()) {
       Result<TensorsByName> results = recompute(operation);
-      if (results.ok()) expected = *std::move(results);
-      if (!results.ok()) undefined = text("the format gives no result: {}", results.status().message());
+      if (results.ok()) {
+        expected = *std::move(results);
+      } else {
+        undefined = text("the format gives no result: {}", results.status().message());
+      }
     }
     OperationDiff& row = report_.operations.emplace_back(OperationDiff{operation.info});
     for (const std::string& name : evidence_.results[&operation]) {

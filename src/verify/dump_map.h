@@ -23,7 +23,7 @@ struct MapEntry {
   Shape stored_shape(const Shape& shape) const;
 
   /// A tensor as the file holds it, and back. Padding is written as zero and not read.
-  Tensor store(const Tensor& tensor) const;
+  Tensor store(const Tensor& value) const;
   Tensor load(const Tensor& stored, const Shape& shape) const;
 };
 
