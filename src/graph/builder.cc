@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "graph/work.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
 
@@ -41,14 +42,18 @@ Value Builder::constant(Tensor tensor) {
 Values Builder::add(ops::Operator op, const Values& inputs) {
   Node node{.op = std::move(op), .source = source_};
   ops::Specs specs;
+  specs.reserve(inputs.size());
+  node.inputs.reserve(inputs.size());
   bool varies = false;
   for (const Value input : inputs) {
     node.inputs.push_back(input.id());
     specs.push_back(input ? input.spec() : Spec{});
     varies |= input && values_[input.id()].varies;
   }
+  ops::Specs results = node.op.infer(specs);
+  node.work = work_of(node.op, specs, results);
   Values outputs;
-  for (Spec& spec : node.op.infer(specs)) {
+  for (Spec& spec : results) {
     outputs.push_back(
         push({.spec = std::move(spec), .producer = static_cast<std::int32_t>(nodes_.size()), .varies = varies}));
     node.outputs.push_back(outputs.back().id());
@@ -80,11 +85,24 @@ Tensor Builder::known(Value value) {
     // The graph may come to hold these elements, and must outlive the caller's buffer.
     if (!std::exchange(values_[id].read, true)) values_[id].elements = cloned(values_[id].elements);
   }
+  for (const std::int32_t index : needed) spend(nodes_[index].work);
   for (const std::int32_t index : needed) evaluate(nodes_[index]);
   return values_[value.id()].elements;
 }
 
+void Builder::spend(Dim work) {
+  if (budget_ != nullptr) budget_->spend(work);
+}
+
 void Builder::evaluate(const Node& node) {
+  Dim bytes = known_bytes_;
+  for (const ValueId id : node.outputs) {
+    bytes = checked_add(bytes, element_count(spec(id).shape) * static_cast<Dim>(element_size(spec(id).type)));
+  }
+  if (bytes > limits_.memory_bytes) {
+    unsupported("the values that decide shapes and parameters take {} bytes, past the memory limit of {}", bytes,
+                limits_.memory_bytes);
+  }
   std::vector<Tensor> operands;
   operands.reserve(node.inputs.size());
   for (const ValueId id : node.inputs) operands.push_back(id == kAbsent ? Tensor() : values_[id].elements);
@@ -96,6 +114,7 @@ void Builder::evaluate(const Node& node) {
     throw NotKnownYet{};  // The fault is an earlier operation's, which will report it when it runs.
   }
   for (std::size_t k = 0; k < results.size(); ++k) values_[node.outputs[k]].elements = std::move(results[k]);
+  known_bytes_ = bytes;
 }
 
 const Node* Builder::recent_producer(Value value) const {
@@ -123,6 +142,7 @@ std::vector<Tensor> Builder::inputs_read() const {
 
 Graph Builder::finish(std::vector<ValueId> outputs) && {
   Graph graph{.nodes = std::move(nodes_), .inputs = std::move(inputs_), .outputs = std::move(outputs)};
+  graph.values.reserve(values_.size());
   for (Entry& entry : values_) {
     const bool given = !entry.varies && entry.producer < 0;
     graph.values.push_back({std::move(entry.spec), given ? std::move(entry.elements) : Tensor()});

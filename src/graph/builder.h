@@ -11,6 +11,7 @@
 namespace qref {
 
 class Builder;
+class WorkBudget;
 
 /// A value of the graph being built, or an absent operand. Its type and shape are known; its elements may not be.
 class Value {
@@ -42,7 +43,8 @@ struct NotKnownYet {};
 
 class Builder {
  public:
-  explicit Builder(const Limits& limits) : limits_(limits) {}
+  /// `budget`, if given, pays for what is computed while building.
+  explicit Builder(const Limits& limits, WorkBudget* budget = nullptr) : limits_(limits), budget_(budget) {}
 
   /// An input of the graph. `current` is its value in the run that is under way, and absent if none is.
   Value input(Spec spec, Tensor current = {});
@@ -56,6 +58,9 @@ class Builder {
   /// The elements of `value`. If they come from the graph's inputs, the graph then holds only while those inputs keep
   /// their values. Throws NotKnownYet if no run is under way, or if an earlier operation has yet to compute them.
   Tensor known(Value value);
+
+  /// For work that a lowering is about to do itself. Unsupported if it is past the limit.
+  void spend(Dim work);
 
   /// Whether `value` is the same in every run, so that known() costs nothing later.
   bool is_constant(Value value) const { return !values_[value.id()].varies; }
@@ -95,6 +100,8 @@ class Builder {
   void evaluate(const Node& node);
 
   Limits limits_;
+  WorkBudget* budget_;
+  Dim known_bytes_ = 0;       // Of all that evaluate() has made.
   std::deque<Entry> values_;  // A deque, so that references to shapes outlive later additions.
   std::vector<Node> nodes_;
   std::vector<ValueId> inputs_;

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "graph/lowering.h"
+#include "graph/work.h"
 #include "tensor/error.h"
 
 namespace qref {
@@ -11,12 +12,12 @@ namespace {
 
 class Checker {
  public:
-  explicit Checker(const Limits& limits) : limits_(limits) {}
+  explicit Checker(const Limits& limits) : limits_(limits), budget_(limits.work) {}
 
   void check(const Program& program) {
     if (!seen_.insert(&program).second) return;
     if (++depth_ > limits_.nesting) unsupported("subgraphs nest deeper than the limit of {}", limits_.nesting);
-    Builder builder(limits_);
+    Builder builder(limits_, &budget_);
     Values values(program.tensors.size());  // Absent where the type or shape is not known before a run.
     for (const TensorId id : program.inputs) values[id] = as_declared(builder, program.tensors[id]);
     std::vector<bool> is_input(program.tensors.size());
@@ -97,6 +98,7 @@ class Checker {
   }
 
   const Limits& limits_;
+  WorkBudget budget_;
   Dim depth_ = 0;
   std::set<const Program*> seen_;
   std::optional<Status> first_unsupported_;

@@ -20,6 +20,7 @@ struct Node {
   std::vector<ValueId> inputs;  ///< May hold kAbsent.
   std::vector<ValueId> outputs;
   const Operation* source = nullptr;  ///< The operation that it was lowered from.
+  Dim work = 0;                       ///< See graph/work.h.
 };
 
 struct Graph {

@@ -63,7 +63,9 @@ class Lowering {
   template <class Op>
   Values evaluate(const Op& op, const Values& operands) {
     runner();
-    return constants(op.evaluate(tensors(operands)));
+    const std::vector<Tensor> elements = tensors(operands);
+    if constexpr (requires { op.work(elements); }) builder_.spend(op.work(elements));
+    return constants(op.evaluate(elements));
   }
 
   /// The elements of each of these (see Builder::known), and the reverse. Absent ones stay absent.

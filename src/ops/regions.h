@@ -29,6 +29,7 @@ struct RoiAlign {
   bool zero_outside = false;       ///< A sample over a pixel outside the image is 0, not the nearest edge's value.
   bool largest_term = false;       ///< In place of the mean of floats, the largest weight * x of any sample.
   std::int64_t input_zero = 0;
+  Dim most_terms = INT64_MAX;  ///< More are unsupported. A region far larger than the image can ask for very many.
 
   Specs infer(InputSpecs in) const;
   void run(Inputs in, Outputs out) const;

@@ -93,18 +93,33 @@ Detections best_of(Detections all, Dim limit) {
   return all;
 }
 
-}  // namespace
-
-std::vector<Tensor> NonMaxSuppression::evaluate(Inputs in) const {
+void check_operands(const Tensor& boxes, const Tensor& scores) {
   using enum ElementType;
-  const Tensor& boxes = in[0];
-  const Tensor& scores = in[1];
   require(scores.type() == float32 && scores.rank() == 2, "the scores are {}, expected float32 [boxes, classes]",
           spec_of(scores));
   const Spec for_each_class{float32, {scores.dim(0), scores.dim(1), 4}};
   const Spec for_all_classes{float32, {scores.dim(0), 1, 4}};
   require(spec_of(boxes) == for_each_class || spec_of(boxes) == for_all_classes, "the boxes are {}, expected {} or {}",
           spec_of(boxes), for_each_class, for_all_classes);
+}
+
+}  // namespace
+
+Dim NonMaxSuppression::work(Inputs in) const {
+  check_operands(in[0], in[1]);
+  Dim pairs = 0;
+  for (Dim c = 0; c < in[1].dim(1) && in[1].size() > 0; ++c) {
+    const Dim candidates = std::ssize(candidates_of_class(*this, in[0], in[1], c));
+    pairs = checked_add(pairs, checked_multiply(candidates, std::clamp<Dim>(limit_per_class, 0, candidates)));
+  }
+  return pairs;
+}
+
+std::vector<Tensor> NonMaxSuppression::evaluate(Inputs in) const {
+  using enum ElementType;
+  const Tensor& boxes = in[0];
+  const Tensor& scores = in[1];
+  check_operands(boxes, scores);
 
   Detections all;
   for (Dim c = 0; c < scores.dim(1) && scores.size() > 0; ++c) {

@@ -37,6 +37,9 @@ struct NonMaxSuppression {
   bool ties_by_row = true;
 
   std::vector<Tensor> evaluate(Inputs in) const;
+
+  /// The most pairs of boxes that evaluate() can compare.
+  Dim work(Inputs in) const;
 };
 
 }  // namespace qref::ops

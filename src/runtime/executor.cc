@@ -95,6 +95,7 @@ KeepList& Executor::change_keep_list() {
 
 std::vector<Tensor> Executor::run() {
   depth_ = iterations_ = done_ = 0;
+  budget_ = WorkBudget(limits_.work);
   kept_.clear();
   times_.clear();
   if (timed_) last_tick_ = std::chrono::steady_clock::now();
@@ -129,7 +130,7 @@ std::vector<Tensor> Executor::run(Routine& routine, const std::string& prefix) {
     if (stage == routine.stages.end() || !stage->second.holds_for(routine.tensors)) {
       OperationRunner runner(*this, program.operations[first], prefix);
       Stage made = make_stage({program, routine.tensors, routine.is_constant, routine.needed_until, keeps, arithmetic_,
-                               limits_, machine_.target(), runner},
+                               limits_, budget_, machine_.target(), runner},
                               first);
       stage = routine.stages.insert_or_assign(first, std::move(made)).first;
       note_progress(is_main ? &program.operations[first] : nullptr, stage->second.reusable ? "planning" : "evaluated");
@@ -147,6 +148,7 @@ std::vector<Tensor> Executor::run(Routine& routine, const std::string& prefix) {
 }
 
 void Executor::run_stage(Routine& routine, const Stage& stage, const std::string& prefix) {
+  budget_.spend(stage.work);
   std::vector<Tensor> inputs;
   inputs.reserve(stage.inputs.size());
   for (const Stage::Input& input : stage.inputs) {

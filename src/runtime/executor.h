@@ -82,6 +82,7 @@ class Executor {
   bool timed_ = false;
 
   // Of the run that is under way, or the last.
+  WorkBudget budget_{0};
   Dim depth_ = 0;
   Dim iterations_ = 0;
   Dim done_ = 0;

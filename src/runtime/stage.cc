@@ -9,9 +9,16 @@
 namespace qref {
 namespace {
 
+// Planning folds constants, so the work is held to the limit before it. `budget` is a copy: the run pays later.
+Dim affordable_work(const Graph& graph, WorkBudget budget) {
+  const Dim before = budget.spent();
+  for (const Node& node : graph.nodes) within(node.source->info, [&] { budget.spend(node.work); });
+  return budget.spent() - before;
+}
+
 class StageMaker {
  public:
-  explicit StageMaker(const StageContext& context) : context_(context), builder_(context.limits) {}
+  explicit StageMaker(const StageContext& context) : context_(context), builder_(context.limits, &context.budget) {}
 
   // False if the operation has to wait for those before it to run. So does one that fails, so that verdicts come in the
   // program's order.
@@ -60,7 +67,9 @@ class StageMaker {
     }
     std::vector<Tensor> read = builder_.inputs_read();
     for (std::size_t k = 0; k < read.size(); ++k) stage_.inputs[k].elements = std::move(read[k]);
-    stage_.plan = make_plan(std::move(builder_).finish(outputs), context_.target, context_.limits);
+    Graph graph = std::move(builder_).finish(outputs);
+    stage_.work = affordable_work(graph, context_.budget);
+    stage_.plan = make_plan(std::move(graph), context_.target, context_.limits);
     return std::move(stage_);
   }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "graph/lowering.h"
+#include "graph/work.h"
 #include "runtime/plan.h"
 
 namespace qref {
@@ -27,6 +28,7 @@ struct Stage {
   std::vector<TensorId> omitted;  ///< Inputs that were absent.
   std::vector<Output> outputs;    ///< In the order of the plan's.
   Plan plan;
+  Dim work = 0;          ///< Of each run of it, counted before any node is dropped, folded or fused.
   bool reusable = true;  ///< False if its lowering did the work, as control flow does.
 
   /// Whether lowering anew, on these tensors of the program, would give this stage again.
@@ -42,6 +44,7 @@ struct StageContext {
   std::function<bool(const std::string& name)> keeps;
   const ArithmeticRules& arithmetic;
   const Limits& limits;
+  WorkBudget& budget;
   const tuned::Target* target;
   Runner& runner;
 };

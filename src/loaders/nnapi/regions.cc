@@ -63,7 +63,8 @@ void lower_roi_align(Op& op) {
                             .width = op.integer_from("width", 1),
                             .samples_y = op.integer_from("height_samples", 0),
                             .samples_x = op.integer_from("width_samples", 0),
-                            .input_zero = op.zero_point("image")};
+                            .input_zero = op.zero_point("image"),
+                            .most_terms = op.lowering().limits().work};
   const Value pooled = op.in_layout(emit(align, operands));
   op.set_output("output", op.is_quantized("image") ? requantized_mean(op, align, operands[1], pooled) : pooled);
 }

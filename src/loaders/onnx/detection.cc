@@ -65,7 +65,8 @@ void roi_align(Lowering& op, const Node& node) {
                             .samples_x = node.integer("sampling_ratio", 0),
                             .at_least_one_pixel = !half_pixel,
                             .zero_outside = true,
-                            .largest_term = node.string("mode") == "max"};
+                            .largest_term = node.string("mode") == "max",
+                            .most_terms = op.limits().work};
   const Value pooled = emit(align, {channels_last_image(op), half_pixel ? scaled - 0.5 : scaled, op.input(2)});
   op.set_output(0, to_channels_first(pooled));
 }
