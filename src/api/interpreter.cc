@@ -174,6 +174,8 @@ Status Interpreter::set_random_inputs(std::uint64_t seed) noexcept {
   return guarded([&] {
     // Each input has a stream of its own, so that binding one does not change the others.
     Random seeds(seed);
+    const Limits& limits = state_->contents.options.limits;
+    Dim bytes = 0;
     for (const TensorId id : state_->contents.program().inputs) {
       Random random(seeds.next());
       if (!state_->lacks_value(id)) continue;
@@ -183,7 +185,10 @@ Status Interpreter::set_random_inputs(std::uint64_t seed) noexcept {
       }
       Spec spec{info.type, *info.shape};
       std::ranges::replace(spec.shape, kUnknownExtent, 1);
-      check_limits(spec, state_->contents.options.limits);
+      check_limits(spec, limits);
+      bytes = checked_add(bytes, element_count(spec.shape) * static_cast<Dim>(element_size(spec.type)));
+      if (bytes > limits.memory_bytes)
+        unsupported("the inputs are past the memory limit of {} bytes", limits.memory_bytes);
       state_->bind(id, random.tensor(spec), false);
     }
   });

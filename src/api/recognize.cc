@@ -67,6 +67,9 @@ bool is_binary_webnn(std::string_view bytes) {
 }
 
 Recognized recognize_text(std::string_view bytes) {
+  // A comment would run to the end of such a file.
+  require(bytes.find('\n') != std::string_view::npos || std::ranges::count(bytes, '\r') < 2,
+          "the file's lines end in a bare carriage return: save it with LF or CRLF");
   const std::string_view first = past_comments(bytes.substr(bytes.starts_with("\xEF\xBB\xBF") ? 3 : 0));
   require(!first.empty(), "the file holds only blank lines and comments, expected a model");
   if (const auto format = format_starting(first)) return {*format, true, bytes.size() - first.size()};
@@ -93,6 +96,7 @@ std::string known_mishap(std::string_view bytes) {
     return "the file is UTF-16 text: save it as UTF-8";
   if (bytes.starts_with("version https://git-lfs"))
     return "the file is a Git LFS pointer: fetch its content with git lfs pull";
+  if (bytes.starts_with("\x1B[")) return "the file starts with a terminal's colour codes: save it without them";
   if (bytes.starts_with("PK\3\4"))
     return "the file is a zip archive, as .npz and PyTorch files are: unpack or export it first";
   if (bytes.starts_with("\x1F\x8B")) return "the file is compressed with gzip: unpack it first";

@@ -7,6 +7,18 @@
 #include "tensor/error.h"
 
 namespace qref {
+namespace {
+
+Dim held_with(Dim held, const Spec& spec, const Limits& limits) {
+  held = checked_add(held, checked_multiply(element_count(spec.shape), static_cast<Dim>(element_size(spec.type))));
+  if (held > limits.memory_bytes) {
+    unsupported("constants and computed parameters take {} bytes, past the memory limit of {}", held,
+                limits.memory_bytes);
+  }
+  return held;
+}
+
+}  // namespace
 
 Builder& Value::builder() const {
   require(id_ != kAbsent, "a required operand is omitted");
@@ -35,8 +47,10 @@ Value Builder::input(Spec spec, Tensor current) {
 
 Value Builder::constant(Tensor tensor) {
   if (!tensor) return {};
-  Spec spec = spec_of(tensor);
-  return push({.spec = std::move(spec), .elements = std::move(tensor)});
+  const Value value = push({.spec = spec_of(tensor)});
+  known_bytes_ = held_with(known_bytes_, value.spec(), limits_);
+  values_.back().elements = std::move(tensor);
+  return value;
 }
 
 Values Builder::add(ops::Operator op, const Values& inputs) {
@@ -83,7 +97,10 @@ Tensor Builder::known(Value value) {
   }
   for (const ValueId id : read) {
     // The graph may come to hold these elements, and must outlive the caller's buffer.
-    if (!std::exchange(values_[id].read, true)) values_[id].elements = cloned(values_[id].elements);
+    if (values_[id].read) continue;
+    spend(values_[id].elements.size());
+    values_[id].elements = cloned(values_[id].elements);
+    values_[id].read = true;
   }
   for (const std::int32_t index : needed) spend(nodes_[index].work);
   for (const std::int32_t index : needed) evaluate(nodes_[index]);
@@ -96,13 +113,7 @@ void Builder::spend(Dim work) {
 
 void Builder::evaluate(const Node& node) {
   Dim bytes = known_bytes_;
-  for (const ValueId id : node.outputs) {
-    bytes = checked_add(bytes, element_count(spec(id).shape) * static_cast<Dim>(element_size(spec(id).type)));
-  }
-  if (bytes > limits_.memory_bytes) {
-    unsupported("the values that decide shapes and parameters take {} bytes, past the memory limit of {}", bytes,
-                limits_.memory_bytes);
-  }
+  for (const ValueId id : node.outputs) bytes = held_with(bytes, spec(id), limits_);
   std::vector<Tensor> operands;
   operands.reserve(node.inputs.size());
   for (const ValueId id : node.inputs) operands.push_back(id == kAbsent ? Tensor() : values_[id].elements);
@@ -128,7 +139,10 @@ void Builder::begin(const Operation* source) {
 }
 
 void Builder::abandon() {
-  values_.resize(mark_.values);
+  for (; values_.size() > mark_.values; values_.pop_back()) {
+    const Entry& entry = values_.back();
+    if (entry.producer >= 0 || !entry.varies) known_bytes_ -= static_cast<Dim>(entry.elements.byte_size());
+  }
   nodes_.erase(nodes_.begin() + static_cast<Dim>(mark_.nodes), nodes_.end());
   inputs_.resize(mark_.inputs);
 }

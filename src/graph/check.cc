@@ -1,5 +1,6 @@
 #include "graph/check.h"
 
+#include <map>
 #include <optional>
 #include <set>
 
@@ -9,6 +10,8 @@
 
 namespace qref {
 namespace {
+
+constexpr Dim kMostRefusals = 3;
 
 class Checker {
  public:
@@ -50,9 +53,22 @@ class Checker {
     return at_place(tensor.place, [&] { return builder.input({info.type, *info.shape}); });
   }
 
+  // Later operations can read only the types and shapes of results that vary, so the nodes behind them need not be
+  // kept.
+  static Values without_nodes(Builder& builder, Values outputs) {
+    std::vector<Spec> specs;
+    for (const Value output : outputs) {
+      if (output && builder.is_constant(output)) return outputs;
+      specs.push_back(output ? output.spec() : Spec{});
+    }
+    builder.abandon();
+    for (std::size_t k = 0; k < specs.size(); ++k) outputs[k] = specs[k] ? builder.input(specs[k]) : Value();
+    return outputs;
+  }
+
   // `reason` is empty for an operator that has no lowering at all.
   void note_unsupported(const OperationInfo& info, const std::string& reason = {}) {
-    if (!unsupported_types_.insert(info.type).second) return;
+    if (++refusals_[info.type] > 1) return;
     if (first_unsupported_) {
       others_.push_back(reason.empty() ? info.type : text("{} ({})", info.type, reason));
     } else {
@@ -62,6 +78,9 @@ class Checker {
   }
 
   bool try_lowering(Builder& builder, const Program& program, const Operation& operation, Values& values) {
+    // The model is refused already, and each further try could cost as much as the limits allow.
+    const auto refused = refusals_.find(operation.info.type);
+    if (refused != refusals_.end() && refused->second >= kMostRefusals) return false;
     Values inputs;
     for (const TensorId id : operation.inputs) {
       if (id != kOmitted && !values[id]) return false;
@@ -70,10 +89,11 @@ class Checker {
     builder.begin(&operation);
     try {
       const Lowering::Outcome outcome = Lowering(builder, program, operation, inputs, {}, nullptr).run();
-      for (std::size_t k = 0; k < operation.outputs.size(); ++k) {
-        if (operation.outputs[k] != kOmitted) values[operation.outputs[k]] = outcome.outputs[k];
-      }
       if (depth_ == 1) note_derived(builder, operation, outcome.inner);
+      const Values outputs = without_nodes(builder, outcome.outputs);
+      for (std::size_t k = 0; k < operation.outputs.size(); ++k) {
+        if (operation.outputs[k] != kOmitted) values[operation.outputs[k]] = outputs[k];
+      }
       return true;
     } catch (const NotKnownYet&) {
       // A run will check it.
@@ -102,7 +122,7 @@ class Checker {
   Dim depth_ = 0;
   std::set<const Program*> seen_;
   std::optional<Status> first_unsupported_;
-  std::set<std::string> unsupported_types_;
+  std::map<std::string, Dim> refusals_;  // By operator.
   std::vector<std::string> others_;
   std::vector<DerivedConstant> derived_;
 };

@@ -25,6 +25,7 @@ class Chooser {
   std::vector<Step> choose() {
     ConeFinder cones(graph_, readers_);
     std::vector<Candidate> candidates;
+    candidates.reserve(graph_.nodes.size());
     for (std::size_t position = 0; position < graph_.nodes.size(); position += candidates.back().step.nodes.size()) {
       std::optional<Cone> cone = cones.cone_at(position);
       std::optional<Step> fused = cone ? std::nullopt : fused_step(position);
@@ -37,6 +38,7 @@ class Chooser {
   /// Nothing if a tensor there is empty.
   std::optional<tuned::Site> site_of(const Step& step) const {
     tuned::Site site{.context = context_};
+    site.in.reserve(step.inputs.size());
     for (const ValueId id : step.inputs) {
       site.in.push_back(id == kAbsent ? tuned::Operand{}
                                       : tuned::Operand{graph_.values[id].spec, graph_.values[id].constant});
@@ -109,6 +111,7 @@ class Chooser {
     std::vector<bool> is_in_table(graph_.nodes.size());
     for (const ValueId id : graph_.outputs) is_read[id] = true;
     std::vector<Step> steps;
+    steps.reserve(candidates.size());
     for (auto candidate = candidates.rbegin(); candidate != candidates.rend(); ++candidate) {
       Step& step = candidate->step;
       if (const std::optional<Cone>& cone = candidate->cone) {

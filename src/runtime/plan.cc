@@ -14,6 +14,7 @@ namespace {
 void prune(Graph& graph) {
   std::vector<int> readers = count_readers(graph);
   std::vector<Node> needed;
+  needed.reserve(graph.nodes.size());
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     if (node->op.traits().may_fail || std::ranges::any_of(node->outputs, [&](ValueId id) { return readers[id] > 0; })) {
       needed.push_back(std::move(*node));
@@ -49,6 +50,7 @@ void fold_constants(Graph& graph, Dim budget) {
   std::vector<int> readers = count_readers(graph);
   std::vector<Dim> charged(graph.values.size());
   std::vector<Node> remaining;
+  remaining.reserve(graph.nodes.size());
   for (Node& node : graph.nodes) {
     Dim cost = 0;
     for (const ValueId id : node.outputs) {
@@ -116,6 +118,7 @@ Plan make_plan(Graph graph, const tuned::Target* target, const Limits& limits) {
   if (target != nullptr) {
     plan.steps = choose_twins(graph, *target);
   } else {
+    plan.steps.reserve(graph.nodes.size());
     for (Node& node : graph.nodes) plan.steps.push_back(plain_step(std::move(node)));
   }
   plan.values = std::move(graph.values);

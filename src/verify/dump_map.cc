@@ -14,7 +14,8 @@
 namespace qref {
 namespace {
 
-using Json = nlohmann::ordered_json;
+// Not ordered_json, which copies as it parses, so that deep nesting would overflow the stack.
+using Json = nlohmann::json;
 
 constexpr int kVersion = 1;
 
@@ -117,10 +118,10 @@ std::vector<MapEntry> read_map(const std::string& path, const Limits& limits) {
 std::string index_text(const std::vector<IndexEntry>& entries) {
   std::string out = text("{{\"version\": {}, \"tensors\": [", kVersion);
   for (const auto& [entry, info] : entries) {
-    Json object = {{"tensor", entry.tensor},
-                   {"file", entry.file},
-                   {"type", to_string(entry.type == ElementType::undefined ? info.type : entry.type)},
-                   {"shape", *info.shape}};
+    nlohmann::ordered_json object = {{"tensor", entry.tensor},
+                                     {"file", entry.file},
+                                     {"type", to_string(entry.type == ElementType::undefined ? info.type : entry.type)},
+                                     {"shape", *info.shape}};
     if (entry.axes) object["axes"] = *entry.axes;
     if (entry.channel_multiple != 1) {
       object["channel_multiple"] = entry.channel_multiple;

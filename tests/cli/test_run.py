@@ -106,6 +106,8 @@ def test_a_bad_tensor_file_is_named_with_its_cause(qref, tile, content, cause):
         (b"version https://git-lfs.github.com/spec/v1\n", 3, "Git LFS"),
         (b"\x1c\0\0\0TFL3\0\0", 4, "TensorFlow Lite"),
         (npy(X), 3, "NumPy array"),
+        (b"# a model\rmodel { }\r", 3, "bare carriage return"),
+        (b"\x1b[32mmodel\x1b[0m { }", 3, "colour codes"),
         (b"# only this\n", 3, "only blank lines and comments"),
         (b"one title\nanother\nmodel { }", 3, 'model:1:1: the text starts with "one title"'),
         (b"a title\n\nmodel {\n  mane { }\n}", 3, "model:4:8: syntax error"),
