@@ -1,5 +1,6 @@
 #include "graph/builder.h"
 
+#include <algorithm>
 #include <set>
 
 #include "graph/work.h"
@@ -34,7 +35,11 @@ Dim Value::dim(Dim axis) const {
 
 Value Builder::push(Entry entry) {
   check_limits(entry.spec, limits_);
-  if (std::cmp_greater_equal(values_.size(), INT32_MAX)) unsupported("the graph has too many values");
+  // Some lowerings add nodes for each row of a batch. A value and its node take about 512 bytes.
+  if (std::ssize(values_) >= std::clamp<Dim>(limits_.memory_bytes / 512, 1 << 12, INT32_MAX)) {
+    unsupported("the lowered graph has so many values that it is past the memory limit of {} bytes",
+                limits_.memory_bytes);
+  }
   values_.push_back(std::move(entry));
   return {this, static_cast<ValueId>(values_.size() - 1)};
 }

@@ -15,6 +15,9 @@ constexpr std::string_view kMagic = "\x93NUMPY";
 
 bool is_narrow_float(ElementType type) { return is_float(type) && !is_one_of(type, {float16, float32, float64}); }
 
+// Only those that fill their bytes can be stored as bit patterns.
+bool has_bit_form(ElementType type) { return is_narrow_float(type) && bit_width(type) >= 8; }
+
 // NumPy's code for a type, without its byte order: "i4". Those for bit patterns are the ones that Arm's tools expect.
 std::string type_code(ElementType type) {
   if (is_narrow_float(type)) return type == float8e5m2 ? "u1" : text("V{}", element_size(type));
@@ -24,7 +27,7 @@ std::string type_code(ElementType type) {
 
 ElementType type_of(std::string_view code, ElementType wanted) {
   const std::size_t size = element_size(wanted);
-  if (is_narrow_float(wanted) && (code == text("V{}", size) || code == text("u{}", size))) return wanted;
+  if (has_bit_form(wanted) && (code == text("V{}", size) || code == text("u{}", size))) return wanted;
   for (const ElementType type :
        {boolean, int8, int16, int32, int64, uint8, uint16, uint32, uint64, float16, float32, float64}) {
     if (type_code(type) == code) return type;
@@ -105,7 +108,7 @@ Tensor decode_npy(std::string_view bytes, const Limits& limits, ElementType want
 }
 
 std::string encode_npy(const Tensor& tensor, NarrowFloats form) {
-  if (is_narrow_float(tensor.type()) && form == NarrowFloats::as_float32) {
+  if (is_narrow_float(tensor.type()) && (form == NarrowFloats::as_float32 || !has_bit_form(tensor.type()))) {
     return encode_npy(tensor_of_floats(float32, tensor.shape(), widen<double>(tensor)));
   }
   std::string extents;

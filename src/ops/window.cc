@@ -77,7 +77,7 @@ Dims window_counts(const Window& window, const Shape& extents) {
     for (const Dim count : counts) {
       for (Dim at = 0; at < outputs; ++at) {
         const auto [first, last] = inside(window[a], extents[a], at);
-        longer.push_back(count * (last - first));
+        longer.push_back(checked_multiply(count, last - first));
       }
     }
     counts = std::move(longer);

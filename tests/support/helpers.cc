@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "support/catch.h"
+#include "support/seeds.h"
 
 namespace qref::test {
 namespace {
@@ -40,6 +41,7 @@ std::string replaced(std::string source, std::string_view from, std::string_view
 
 Result<std::vector<Tensor>> try_model(std::string_view model, const Bindings& inputs, const std::string& arithmetic,
                                       const LoadOptions& options) {
+  save_seed(model, inputs, arithmetic);
   const Result<Model> loaded = Model::parse(model, options);
   if (!loaded.ok()) return loaded.status();
   auto by_plain = run_on(*loaded, inputs, {.kernels = "plain", .arithmetic = arithmetic});

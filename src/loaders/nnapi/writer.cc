@@ -110,6 +110,17 @@ void cast_operand(const Excerpt::Operand& part, Operand& operand, Subgraph& subg
 
 }  // namespace
 
+std::string write_text(const Model& model) {
+  std::string out = "model {\n" + subgraph_text("main", model.main, "  ");
+  if (!model.referenced.empty()) {
+    out += "  referenced {\n";
+    for (const Subgraph& subgraph : model.referenced) out += subgraph_text("subgraph", subgraph, "    ");
+    out += "  }\n";
+  }
+  out += model.is_relaxed ? "  is_relaxed: true\n}\n" : "}\n";
+  return out;
+}
+
 WrittenModel write_excerpt(const Model& model, const Excerpt& excerpt) {
   WrittenModel written{.file_name = "model.textproto"};
   Model alone;
@@ -129,13 +140,7 @@ WrittenModel write_excerpt(const Model& model, const Excerpt& excerpt) {
   }
   take_subgraphs(model.referenced, alone);
 
-  written.bytes = "model {\n" + subgraph_text("main", alone.main, "  ");
-  if (!alone.referenced.empty()) {
-    written.bytes += "  referenced {\n";
-    for (const Subgraph& subgraph : alone.referenced) written.bytes += subgraph_text("subgraph", subgraph, "    ");
-    written.bytes += "  }\n";
-  }
-  written.bytes += model.is_relaxed ? "  is_relaxed: true\n}\n" : "}\n";
+  written.bytes = write_text(alone);
   return written;
 }
 

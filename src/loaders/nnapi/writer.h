@@ -6,6 +6,9 @@
 
 namespace qref::nnapi {
 
+/// Unsupported if a constant has more bytes than the text form can spell.
+std::string write_text(const Model& model);
+
 /// `model` is the one that the excerpt's program came from. Its main subgraph's operands need no data.
 WrittenModel write_excerpt(const Model& model, const Excerpt& excerpt);
 

@@ -22,8 +22,6 @@ struct Rows {
 
   T* operator[](Dim row) const { return data + row * stride; }
 };
-template <class T>
-Rows(T*, Dim) -> Rows<T>;
 
 template <class T>
 Rows(T*, Dim) -> Rows<T>;

@@ -52,7 +52,7 @@ TEST_CASE("NNAPI ROI_ALIGN and ROI_POOLING") {
       {ROI_ALIGN,
        {ramp, region, first, 1, 1, 1.0, 1.0, INT32_MAX, INT32_MAX, false},
        y,
-       "samples",
+       "work limit",
        Verdict::unsupported},
       {ROI_ALIGN,
        {quantized_ramp, quantized_region, first, 1, 1, 1.0, 1.0, 1, 1, false},

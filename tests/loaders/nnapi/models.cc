@@ -1,7 +1,9 @@
 #include "models.h"
 
 #include "loaders/nnapi/codes.h"
+#include "loaders/nnapi/writer.h"
 #include "support/catch.h"
+#include "support/seeds.h"
 
 namespace qref::test {
 namespace {
@@ -18,6 +20,23 @@ Result<std::vector<Tensor>> run_on(const Model& model, const Args& inputs, const
   }
   if (Status ran = interpreter->run(); !ran.ok()) return ran;
   return interpreter->outputs();
+}
+
+// The text form cannot spell a large constant, so each becomes an input.
+void save_as_seed(nnapi::Model model, const Args& inputs) {
+  Bindings bindings;
+  const auto bind = [&](const Tensor& value) { bindings.emplace("input" + std::to_string(bindings.size()), value); };
+  for (const Arg& input : inputs) {
+    if (input.operand.lifetime == Lifetime::SUBGRAPH_INPUT) bind(input.value);
+  }
+  for (std::size_t k = 0; k < std::min(inputs.size(), model.main.operands.size()); ++k) {
+    nnapi::Operand& operand = model.main.operands[k];
+    if (operand.lifetime != Lifetime::CONSTANT_COPY || operand.data.size() == 1 || operand.data.size() == 4) continue;
+    operand.lifetime = Lifetime::SUBGRAPH_INPUT;
+    model.main.input_indexes.push_back(k);
+    bind(inputs[k].value);
+  }
+  (void)status_of([&] { save_seed(nnapi::write_text(model), bindings, {}); });
 }
 
 std::vector<Tensor> results_of(const Example& example) {
@@ -111,6 +130,7 @@ nnapi::Subgraph one_operation(nnapi::OperationType type, const Args& inputs, con
 Result<std::vector<Tensor>> try_nnapi(const nnapi::Model& model, const Args& inputs, const LoadOptions& options) {
   const Result<Model> loaded = nnapi::load(model, options);
   if (!loaded.ok()) return loaded.status();
+  save_as_seed(model, inputs);
   const auto plain = run_on(*loaded, inputs, "plain");
   const auto tuned = run_on(*loaded, inputs, "tuned");
   REQUIRE(plain.status().message() == tuned.status().message());

@@ -1,13 +1,11 @@
 // The quantized operators, and QDQ groups that run as them.
-#include "loaders/onnx/signature.h"
+#include "loaders/common/words.h"
 #include "notation.h"
 #include "support/catch.h"
 #include "tensor/error.h"
 
 namespace qref::test::onnx_notation {
 namespace {
-
-using qref::onnx::split_words;
 
 // One operator between DequantizeLinear and QuantizeLinear, whose result is y.
 struct Qdq {

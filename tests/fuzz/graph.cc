@@ -1,0 +1,250 @@
+// Random chains of the operators that have tuned twins, so that fusions and rewrites meet in every order.
+#include <array>
+#include <cmath>
+
+#include "fuzz/targets.h"
+#include "graph/expressions.h"
+#include "ops/gelu.h"
+#include "ops/indexing.h"
+#include "ops/movement.h"
+#include "ops/pool.h"
+#include "ops/products.h"
+#include "ops/quantize.h"
+#include "ops/reduce.h"
+#include "ops/rescale.h"
+#include "ops/rnn.h"
+#include "runtime/machine.h"
+#include "tensor/boundary.h"
+#include "tensor/elements.h"
+#include "tensor/error.h"
+#include "tensor/random.h"
+
+namespace qref::fuzz {
+namespace {
+
+using enum ElementType;
+using ops::Binary;
+
+constexpr int kMostSteps = 12;
+constexpr Dim kMostWork = 60'000;  // Of one node.
+
+class Generator {
+ public:
+  explicit Generator(std::string_view bytes) : bytes_(bytes), builder_({.memory_bytes = 1 << 15}) {}
+
+  Graph build() {
+    Shape shape(between(1, 4));
+    for (Dim& extent : shape) extent = between(1, &extent == &shape.back() ? 40 : 5);
+    values_.push_back(input(tensor(pick({int8, uint8, int8, uint8, int16, int32, float32, float16}), shape)));
+    for (int step = 0; step < kMostSteps && !bytes_.empty(); ++step) try_step();
+    return std::move(builder_).finish({values_.back().id(), any().id()});
+  }
+
+  const std::vector<Tensor>& inputs() const { return inputs_; }
+
+ private:
+  // Each choice takes one byte, and is the lowest once they have run out.
+  Dim between(Dim low, Dim high) {
+    if (bytes_.empty()) return low;
+    const auto byte = static_cast<unsigned char>(bytes_.front());
+    bytes_.remove_prefix(1);
+    return low + byte % (high - low + 1);
+  }
+  bool one_in(Dim n) { return between(1, n) == n; }
+  template <class T>
+  T pick(std::initializer_list<T> choices) {
+    return choices.begin()[between(0, std::ssize(choices) - 1)];
+  }
+  Value any() { return one_in(4) ? values_[between(0, std::ssize(values_) - 1)] : values_.back(); }
+
+  Tensor integers(ElementType type, const Shape& shape, Dim low, Dim high) {
+    check_limits({type, shape}, builder_.limits());
+    Random random(between(0, 255));
+    const Dim extremes = pick({0, 0, 1, 8});  // In eighths.
+    Dims values(element_count(shape));
+    for (Dim& value : values) {
+      value = random.between(0, 7) >= extremes ? random.between(low, high) : random.between(0, 1) == 0 ? low : high;
+    }
+    return tensor_of_integers(type, shape, values);
+  }
+
+  Tensor tensor(ElementType type, const Shape& shape) {
+    if (!is_float(type)) {
+      const Dim reach = pick<Dim>({50'000, 50'000, 3, highest(int32)});
+      return integers(type, shape, std::max(lowest(type), -reach - 1), std::min(highest(type), reach));
+    }
+    // Few bits make ties.
+    const int bits = pick({23, 3, 8});
+    const int exponent = pick({0, 2, 8, -8, -130, 127});
+    std::vector<double> values = widen<double>(integers(int32, shape, -(1 << bits), 1 << bits));
+    for (double& value : values) value = std::ldexp(value, exponent - bits);
+    while (one_in(6) && !values.empty()) {
+      const Dim position = between(0, std::ssize(values) - 1);
+      values[position] = pick<double>({0.0, -0.0, INFINITY, -INFINITY, NAN});
+    }
+    return tensor_of_floats(type, shape, values);
+  }
+
+  Value input(const Tensor& value) {
+    const Value added = builder_.input(spec_of(value));
+    inputs_.push_back(value);
+    return added;
+  }
+  Value either(const Tensor& value) { return one_in(4) ? input(value) : builder_.constant(value); }
+  Value operand(ElementType type, const Shape& shape) { return either(tensor(type, shape)); }
+  Value optional(ElementType type, const Shape& shape) { return one_in(3) ? Value() : operand(type, shape); }
+  Shape one_or(Dim columns) { return one_in(2) ? Shape{columns} : Shape{}; }
+
+  Shape broadcasting_to(Value x) {
+    Shape shape(x.shape().begin() + between(0, x.rank()), x.shape().end());
+    for (Dim& extent : shape) extent = one_in(3) ? 1 : extent;
+    return shape;
+  }
+
+  ops::Window window_over(Value x) {
+    ops::Window window(std::max<Dim>(x.rank() - 2, 0));
+    for (ops::WindowAxis& axis : window) {
+      axis = {between(1, 4), between(1, 3), between(1, 2), between(0, 3), between(0, 3)};
+    }
+    return window;
+  }
+
+  template <class Op>
+  Value product(Op op, Value x, const Shape& weights, Dim columns) {
+    using enum ops::Accumulation;
+    if (is_float(x.type())) {
+      op.type = x.type();
+      return emit(op, {x, operand(x.type(), weights), optional(x.type(), one_or(columns)), {}, {}});
+    }
+    op.type = int32;
+    op.accumulation = pick({total_fits, every_sum_fits, wraps, saturates, saturates_pairs});
+    const ElementType type = pick({int8, uint8});
+    return emit(op, {x, operand(type, weights), optional(int32, one_or(columns)), optional(x.type(), {}),
+                     optional(type, one_or(columns))});
+  }
+
+  Value convolution(Value x) {
+    const ops::Conv op{window_over(x), pick<Dim>({1, x.dim(-1), 2})};
+    Shape weights{op.groups * (one_in(2) ? 1 : between(1, 20))};
+    for (const ops::WindowAxis& axis : op.window) weights.push_back(axis.size);
+    weights.push_back(x.dim(-1) / std::max<Dim>(op.groups, 1));
+    return product(op, x, weights, weights[0]);
+  }
+
+  Value matrix_product(Value x) {
+    Shape weights{x.dim(-1), between(1, 70)};
+    if (one_in(4)) weights.insert(weights.begin(), x.rank() > 2 ? x.dim(-3) : 2);
+    return product(ops::MatMul{}, x, weights, weights.back());
+  }
+
+  Value requantization(Value x) {
+    const ElementType type = pick({int8, uint8, int16, uint16, int32});
+    const Shape factors = broadcasting_to(x);
+    if (is_float(x.type()) || one_in(3)) {
+      const ops::Quantize op{.type = type,
+                             .rounding = pick({Rounding::half_even, Rounding::half_away}),
+                             .multiply = one_in(2),
+                             .zero_before_round = one_in(8)};
+      return emit(op, {x, operand(float32, factors), optional(type, one_in(4) ? factors : Shape{})});
+    }
+    const ops::Rescale op{.type = type,
+                          .rounding = pick({Rounding::twice, Rounding::half_up, Rounding::half_even}),
+                          .domain = pick({ops::Rescale::shifted_int32, ops::Rescale::scale32, ops::Rescale::scale16}),
+                          .input_zero = one_in(3) ? between(-128, 127) : 0,
+                          .output_zero = between(-128, 127)};
+    const Dim top = op.domain == ops::Rescale::scale16 ? 1 << 14 : 1 << 30;
+    const Dim shift = one_in(2) ? between(0, 62) : between(30, 42);
+    return emit(op, {x, either(integers(int32, factors, pick<Dim>({top, 0}), pick({top, 2 * top - 1}))),
+                     either(integers(int32, factors, shift, shift + between(0, 2)))});
+  }
+
+  Value elementwise(Value x) {
+    const Overflow overflow = pick({Overflow::wrap, Overflow::saturate, Overflow::unpredictable});
+    switch (between(0, 6)) {
+      case 0: return emit(ops::Clamp{}, {x, optional(x.type(), {}), optional(x.type(), {})});
+      case 1: return cast(x, pick({int8, uint8, int16, int32, float16, float32, float64}), overflow);
+      case 2: return emit(ops::Dequantize{}, {x, operand(float32, broadcasting_to(x)), optional(x.type(), {})});
+      case 3: return is_float(x.type()) ? emit(ops::Gelu{}, {x}) : emit(ops::Table{}, {x, operand(int8, {256})});
+      case 4: return unary(pick({ops::Unary::abs, ops::Unary::negate, ops::Unary::tanh}), x, overflow);
+      default: break;
+    }
+    const auto function = static_cast<Binary::Function>(between(Binary::add, Binary::shift_right_logical));
+    const Value other = one_in(2) ? any() : operand(x.type(), broadcasting_to(x));
+    return one_in(2) ? binary(function, x, other, overflow) : binary(function, other, x, overflow);
+  }
+
+  Value movement(Value x) {
+    Dims numbers = iota(x.rank());
+    const Dim axis = between(0, std::max<Dim>(x.rank() - 1, 0));
+    switch (between(0, 6)) {
+      case 0: {
+        for (Dim& multiple : numbers) multiple = pick({1, 1, 2, 3, 7, 0});
+        return emit(ops::Tile{numbers}, {x});
+      }
+      case 1: return broadcast(x, broadcast_shapes(x.shape(), {between(1, 3), 1, 1, 1}));
+      case 2: return reshape(x, {x.size() / std::max<Dim>(x.dim(axis), 1), x.dim(axis)});
+      case 3: return concat({x, any()}, axis);
+      default: break;
+    }
+    for (Dim k = 1; k < x.rank(); ++k) std::swap(numbers[k], numbers[between(0, k)]);
+    return transpose(x, numbers);
+  }
+
+  Value reduction(Value x) {
+    const Binary::Function function = pick({Binary::add, Binary::maximum, Binary::minimum});
+    const ElementType type = function == Binary::add && !is_float(x.type()) ? int32 : x.type();
+    if (one_in(2)) return emit(ops::Pool{function, window_over(x), type}, {x});
+    Dims axes;
+    for (Dim axis = 0; axis < x.rank(); ++axis) {
+      if (one_in(2)) axes.push_back(axis);
+    }
+    return emit(ops::Reduce{function, axes, type}, {x});
+  }
+
+  Value recurrence(Value x) {
+    const Dim units = between(1, 20);
+    const ops::Rnn op{.reverse = one_in(2), .activation = {pick({ops::Activation::tanh, ops::Activation::relu})}};
+    return emit(op, {x, operand(x.type(), {units, x.dim(2)}), operand(x.type(), {units, units}),
+                     optional(x.type(), {units}), optional(x.type(), {units}), optional(x.type(), {x.dim(1), units}),
+                     one_in(3) ? either(integers(int32, {x.dim(1)}, 0, x.dim(0))) : Value()});
+  }
+
+  // A step that breaks its operator's shape rule is taken back, so the graph stays valid.
+  void try_step() {
+    using G = Generator;
+    const auto step = pick({&G::convolution, &G::matrix_product, &G::requantization, &G::requantization,
+                            &G::elementwise, &G::elementwise, &G::movement, &G::reduction, &G::recurrence});
+    const std::size_t input_count = inputs_.size();
+    builder_.begin(nullptr);
+    try {
+      const Value result = (this->*step)(any());
+      const Node* node = builder_.recent_producer(result);
+      require(node != nullptr && node->work <= kMostWork, "the step does too little or too much");
+      values_.push_back(result);
+    } catch (const Error&) {
+      builder_.abandon();
+      inputs_.resize(input_count);
+    }
+  }
+
+  std::string_view bytes_;
+  Builder builder_;
+  Values values_;
+  std::vector<Tensor> inputs_;
+};
+
+}  // namespace
+
+void graph(std::string_view bytes) {
+  Generator generator(bytes);
+  const Graph built = generator.build();
+  const auto run = [&](const tuned::Target* target, int threads) {
+    return guarded(
+        [&] { return Machine({.threads = threads}, {}).run(make_plan(built, target, {}), generator.inputs()); });
+  };
+  const auto plain = run(nullptr, 1);
+  const int threads = bytes.size() % 16 == 0 ? 3 : 1;
+  for (const std::string& name : tuned::target_names()) check_same(plain, run(tuned::find_target(name), threads));
+}
+
+}  // namespace qref::fuzz

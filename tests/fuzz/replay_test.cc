@@ -1,0 +1,32 @@
+#include <filesystem>
+
+#include "fuzz/targets.h"
+#include "support/catch.h"
+#include "support/helpers.h"
+#include "tensor/random.h"
+
+namespace qref::test {
+namespace {
+
+TEST_CASE("each kept case, in cases/<target>/, ends in a verdict", "[fuzz]") {
+  int count = 0;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(QREF_FUZZ_CASES)) {
+    if (!entry.is_regular_file()) continue;
+    CAPTURE(entry.path());
+    const fuzz::Target target = fuzz::target_named(entry.path().parent_path().filename().string());
+    CHECK_NOTHROW(target(contents_of(entry.path())));
+    ++count;
+  }
+  CHECK(count > 0);
+}
+
+TEST_CASE("generated graphs give the same on plain and tuned kernels", "[fuzz]") {
+  for (int seed = 0; seed < 300; ++seed) {
+    CAPTURE(seed);
+    const Tensor choices = Random(seed).tensor({uint8, {100 + seed}});
+    CHECK_NOTHROW(fuzz::graph({choices.data<char>(), choices.byte_size()}));
+  }
+}
+
+}  // namespace
+}  // namespace qref::test

@@ -1,0 +1,33 @@
+#include "fuzz/targets.h"
+
+#include "tensor/elements.h"
+#include "tensor/error.h"
+
+namespace qref::fuzz {
+
+Target target_named(std::string_view name) {
+  if (name == "nnapi" || name == "onnx" || name == "tosa" || name == "webnn") return model;
+  if (name == "tensors") return tensors;
+  if (name == "graphs") return graph;
+  throw std::invalid_argument(text("there is no fuzz target \"{}\"", name));
+}
+
+void check_status(const Status& status) {
+  if (status.reason.starts_with("internal error") || status.reason == "out of memory") throw Finding(status.message());
+}
+
+void check_same(const Result<std::vector<Tensor>>& plain, const Result<std::vector<Tensor>>& tuned) {
+  for (const Status& status : {plain.status(), tuned.status()}) {
+    check_status(status);
+    // Fused kernels hold fewer tensors at once.
+    if (status.reason.find("past the memory limit") != std::string::npos) return;
+  }
+  if (plain.status().message() != tuned.status().message()) {
+    throw Finding(text("plain: {}\ntuned: {}", plain.status().message(), tuned.status().message()));
+  }
+  for (std::size_t k = 0; plain.ok() && k < plain->size(); ++k) {
+    if (!identical((*plain)[k], (*tuned)[k])) throw Finding(text("output {} differs on plain and tuned kernels", k));
+  }
+}
+
+}  // namespace qref::fuzz

@@ -1,0 +1,44 @@
+// What the fuzzers call, and what the kept cases are replayed through. Each takes any bytes. A verdict is never a
+// finding; a crash, a sanitizer's report or a Finding is.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "qref/options.h"
+#include "qref/status.h"
+#include "qref/tensor.h"
+
+namespace qref::fuzz {
+
+struct Finding : std::logic_error {
+  using std::logic_error::logic_error;
+};
+
+/// Loads a model of any format, and runs it on plain and on tuned kernels. The bytes are as support/seeds.h says.
+void model(std::string_view bytes);
+
+/// Gives the bytes to each reader of tensors: .npy, TensorProto, hex, lists, raw dumps and map files.
+void tensors(std::string_view bytes);
+
+/// Builds a valid graph by the choices that the bytes make, and runs it on plain kernels and on every target.
+void graph(std::string_view bytes);
+
+using Target = void (*)(std::string_view bytes);
+
+/// "nnapi", "onnx", "tosa", "webnn", "tensors" or "graphs". The first four differ only in their seeds.
+Target target_named(std::string_view name);
+
+/// Small enough that anything slow or large is a finding.
+inline constexpr Limits kLimits{
+    .memory_bytes = 1 << 20, .work = 1 << 18, .rank = 8, .nesting = 40, .loop_iterations = 20};
+
+/// A Finding if this is an internal error, or if memory ran out before a limit was reached.
+void check_status(const Status& status);
+
+/// A Finding unless the two runs gave the same bits or the same message.
+void check_same(const Result<std::vector<Tensor>>& plain, const Result<std::vector<Tensor>>& tuned);
+
+}  // namespace qref::fuzz
