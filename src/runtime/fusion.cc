@@ -11,6 +11,9 @@
 namespace qref {
 namespace {
 
+/// What a plan may spend on tables of 16 bits. Those of 8 are too small to count.
+constexpr Dim kLargeTableBudget = 16 << 20;
+
 /// A step, and the table that may take its place.
 struct Candidate {
   Step step;
@@ -110,6 +113,7 @@ class Chooser {
     std::vector<bool> is_read(graph_.values.size());
     std::vector<bool> is_in_table(graph_.nodes.size());
     for (const ValueId id : graph_.outputs) is_read[id] = true;
+    Dim budget = kLargeTableBudget;
     std::vector<Step> steps;
     steps.reserve(candidates.size());
     for (auto candidate = candidates.rbegin(); candidate != candidates.rend(); ++candidate) {
@@ -117,7 +121,8 @@ class Chooser {
       if (const std::optional<Cone>& cone = candidate->cone) {
         const bool is_wanted = !step.outputs.empty() && is_read[step.outputs[0]];
         if (!is_wanted && is_in_table[cone->nodes.back()]) continue;
-        if (std::optional<Tensor> table = tabulate(graph_, *cone)) {
+        if (std::optional<Tensor> table = budget > 0 || cone->bits == 8 ? tabulate(graph_, *cone) : std::nullopt) {
+          if (cone->bits > 8) budget -= static_cast<Dim>(table->byte_size());
           for (const std::size_t position : cone->nodes) is_in_table[position] = true;
           if (!is_wanted) continue;
           step.nodes.clear();

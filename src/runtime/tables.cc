@@ -90,12 +90,12 @@ std::optional<Cone> ConeFinder::grow(std::size_t position, bool through_keys) co
   sort_and_unique(cone.keys);
   std::ranges::stable_sort(cone.keys, std::greater(),
                            [&](ValueId id) { return element_count(graph_.values[id].spec.shape); });
+  for (const ValueId id : cone.keys) cone.bits += key_bits(graph_.values[id].spec.type);
   return is_worth_a_table(cone, result.shape) ? std::optional(std::move(cone)) : std::nullopt;
 }
 
 bool ConeFinder::is_worth_a_table(const Cone& cone, const Shape& result) const {
-  int bits = 0;
-  for (const ValueId id : cone.keys) bits += key_bits(graph_.values[id].spec.type);
+  const int bits = cone.bits;
   const Dim count = element_count(result);
   if (bits == 0 || bits > 16 || cone.nodes.size() > kMostNodes || count < (Dim{1} << bits) / kEntriesPerElement)
     return false;

@@ -13,6 +13,7 @@ namespace qref {
 struct Cone {
   std::vector<std::size_t> nodes;  ///< Positions in the graph, ascending.
   std::vector<ValueId> keys;       ///< Those tensors. A second one repeats along the first.
+  int bits = 0;                    ///< Of all keys.
 };
 
 class ConeFinder {

@@ -38,6 +38,11 @@ struct Image {
       if (to.outputs == 1) to.stride = 1;  // Unused, and perhaps too large to multiply.
       if (to.size == 1) to.dilation = 1;
     }
+    const auto padded = [](const ImageAxis& axis) {
+      return static_cast<double>(axis.pad_before + axis.extent + axis.pad_after);
+    };
+    const double padded_size = padded(image.y) * padded(image.x) * static_cast<double>(image.channels);
+    if (padded_size > 4.0 * static_cast<double>(element_count(input)) + 0x1p20) return {};
     return image;
   }
 };

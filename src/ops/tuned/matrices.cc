@@ -138,15 +138,26 @@ FloatMatrices::FloatMatrices(const Target& target, MatrixLayout layout, ElementT
       columns_(round_up(layout.columns, target.float_panel)) {}
 
 bool FloatMatrices::pack(const Tensor& b) {
-  exact_products_ = a_type_ != float64 && b.type() != float64;
-  auto* const panels = cleared<double>(panels_, layout_.count * columns_ * layout_.depth);
+  return a_type_ == float64 || b.type() == float64 ? pack_as<double>(b) : pack_as<float>(b);
+}
+
+template <class Weight>
+bool FloatMatrices::pack_as(const Tensor& b) {
+  auto* const panels = cleared<Weight>(panels_, layout_.count * columns_ * layout_.depth);
+  std::vector<double> line(layout_.transposed ? layout_.depth : layout_.columns);
+  const Dim length = std::ssize(line);
+  const Dim lines = layout_.depth * layout_.columns / length;
   for (Dim m = 0; m < layout_.count; ++m) {
-    for (Dim c = 0; c < layout_.columns; c += panel()) {
-      const Rows to{panels + (m * columns_ + c) * layout_.depth, panel()};
-      const Dim count = std::min(panel(), layout_.columns - c);
-      const Dim run = layout_.transposed ? 1 : count;
-      for (Dim k = 0; k < layout_.depth; ++k) {
-        for (Dim i = 0; i < count; i += run) read_floats(b, layout_.position(m, k, c + i), run, to[k] + i);
+    Weight* const matrix = panels + m * columns_ * layout_.depth;
+    for (Dim i = 0, width = panel(); i < lines; ++i) {
+      read_floats(b, (m * lines + i) * length, length, line.data());
+      if (layout_.transposed) {
+        Weight* const column = matrix + i / width * width * layout_.depth + i % width;
+        for (Dim k = 0; k < length; ++k) column[k * width] = static_cast<Weight>(line[k]);
+      } else {
+        for (Dim c = 0; c < length; c += width) {
+          std::copy_n(&line[c], std::min(width, length - c), matrix + c * layout_.depth + i * width);
+        }
       }
     }
   }
@@ -164,12 +175,13 @@ bool FloatMatrices::set_terms(const Terms& terms, bool /*wraps*/) {
 }
 
 void FloatMatrices::accumulate(Rows<const Element> a, const Block& block, Rows<double> sums) const {
+  const Dim first = (block.matrix * columns_ + block.column) * layout_.depth;
   target_->float_product({.a = a,
-                          .b = panels_.data<double>() + (block.matrix * columns_ + block.column) * layout_.depth,
+                          .b = panels_.data<std::byte>() + first * element_size(panels_.type()),
                           .sums = sums,
                           .extent = {block.extent.rows, round_up(block.extent.columns, panel())},
                           .depth = layout_.depth,
-                          .exact_products = exact_products_});
+                          .narrow = panels_.type() == float32});
 }
 
 bool FloatMatrices::multiply(Rows<const Element> a, const Block& block, Rows<std::byte> out, Scratch& scratch) const {

@@ -94,12 +94,15 @@ class FloatMatrices {
   void accumulate(Rows<const Element> a, const Block& block, Rows<double> sums) const;
 
  private:
+  template <class Weight>
+  bool pack_as(const Tensor& b);
+
   const Target* target_;
   MatrixLayout layout_;
   ElementType a_type_;
   ElementType result_;
   bool padded_;
-  bool exact_products_ = false;
+
   Dim columns_;  ///< In whole panels.
   Tensor panels_;
   std::vector<double> bias_;

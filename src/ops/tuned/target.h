@@ -49,11 +49,12 @@ inline constexpr Dim kMostStripRows = 12;
 /// sums[r, c] += a[r, k] * b[k, c], for each k in turn. b is in panels of [depth][Target::float_panel].
 struct FloatProduct {
   Rows<const double> a;
-  const double* b;
+  const void* b;
   Rows<double> sums;
   Extent extent;  ///< Whole panels.
   Dim depth;
-  bool exact_products;  ///< So that a fused multiply-add gives the same bits.
+  /// b is float32 and not binary64, and a holds float32 values. Each product is then exact, and so may be fused.
+  bool narrow;
 };
 
 /// One row of windows that each stay within a channel: out[p, c] combines taps[t][p * step + c] over t.

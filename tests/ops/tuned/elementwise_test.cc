@@ -198,6 +198,17 @@ TEST_CASE("so do those on two byte tensors, or on one of 16 bits", "[tuned]") {
   }
 }
 
+TEST_CASE("large tables stop at a plan's budget", "[tuned]") {
+  // Each of these takes 512 KiB, so 32 of them take the 16 MiB.
+  Trial t(5);
+  const Value x = t.input(t.some_integers(int16, {4096}));
+  Values outputs;
+  std::string expected = "(Cast)";
+  for (int k = 0; k < 33; ++k) outputs.push_back(cast(x, int64));
+  for (int k = 0; k < 32; ++k) expected += " Table";
+  CHECK(t.compare(outputs) == expected);
+}
+
 TEST_CASE("a table hides no verdict and no value that is asked for", "[tuned]") {
   Trial t(3);
   const auto widened = [&](Dim high) { return cast(t.input(t.some_integers(uint8, {100}, 0, high)), int32); };

@@ -83,25 +83,18 @@ HWY_INLINE void round_estimates(const In* x, Dim count, float* out, double most,
   const hn::Rebind<float, decltype(kDoubles)> narrow;
   constexpr Dim kStep = kTogether * kDoubleLanes;
   constexpr Dim kBlock = 128;
-  const auto load = [&](Dim i) QREF_INLINE {
-    if constexpr (std::is_same_v<In, float>) {
-      return hn::PromoteTo(kDoubles, hn::LoadU(narrow, x + i));
-    } else {
-      return hn::LoadU(kDoubles, x + i);
-    }
-  };
   while (count >= kStep) {
     const Dim block = std::min(kBlock, count / kStep * kStep);
     HWY_ALIGN double estimates[kBlock];
     for (Dim first = 0; first < block; first += kStep) {
       Batch v{};
-      unrolled<kTogether>([&](int i) QREF_INLINE { v.vectors[i] = load(first + i * kDoubleLanes); });
+      unrolled<kTogether>([&](int i) QREF_INLINE { v.vectors[i] = load_doubles(x + first + i * kDoubleLanes); });
       const Batch y = estimate(v, each([&](Doubles u) QREF_INLINE { return hn::Min(hn::Abs(u), all(most)); }, v));
       unrolled<kTogether>([&](int i)
                               QREF_INLINE { hn::Store(y.vectors[i], kDoubles, estimates + first + i * kDoubleLanes); });
     }
     for (Dim i = 0; i < block; i += kDoubleLanes) {
-      const Doubles v = load(i);
+      const Doubles v = load_doubles(x + i);
       const Doubles y = hn::CopySign(hn::Load(kDoubles, estimates + i), v);
       const auto inner = hn::DemoteTo(narrow, y * all(1 - kEstimateError));
       const auto outer =

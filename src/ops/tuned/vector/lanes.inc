@@ -33,6 +33,11 @@ HWY_INLINE void in_strips(Dim count, const Work& work, Dim first = 0) {
   if constexpr (kMost > 1) in_strips<kMost / 2>(count, work, first);
 }
 
+HWY_INLINE Doubles load_doubles(const double* x) { return hn::LoadU(kDoubles, x); }
+HWY_INLINE Doubles load_doubles(const float* x) {
+  return hn::PromoteTo(kDoubles, hn::LoadU(hn::Rebind<float, hn::ScalableTag<double>>(), x));
+}
+
 /// The bytes x[i] ^ flip, one in each lane of d.
 template <class D>
 HWY_INLINE hn::Vec<D> load_bytes(D d, const std::uint8_t* x, std::uint8_t flip) {
