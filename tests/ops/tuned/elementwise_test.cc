@@ -99,8 +99,8 @@ TEST_CASE("the vector tanh rounds as the plain one does, next to rounding bounda
                                        static_cast<int>(-24 - t.between(0, t.pick({3, 125}))));
     x.push_back(elementary::atanh(midpoint * (1 + std::ldexp(t.between(-256, 256), -40))) * t.pick({1, -1}));
   }
-  std::vector<float> expected;
-  for (const double value : x) expected.push_back(static_cast<float>(elementary::tanh(value)));
+  std::vector<float> expected(x.size());
+  std::ranges::transform(x, expected.begin(), elementary::tanh);
   for (const std::string& name : tuned::target_names()) {
     std::vector<float> y(x.size());
     tuned::find_target(name)->tanh(x.data(), std::ssize(x), y.data());
