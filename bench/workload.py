@@ -5,12 +5,12 @@ import subprocess
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
+Array: TypeAlias = NDArray[Any]
 
 # A child's peak starts at its parent's size, so a bare interpreter has to be the parent.
 _PEAK_OF_COMMAND = """
