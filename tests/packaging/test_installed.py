@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -56,7 +57,7 @@ def test_pkg_config_serves_a_c_compiler(run, checkout, prefix, flags, tmp_path):
 def test_the_library_links_into_a_shared_module(run, checkout, flags, tmp_path):
     module = tmp_path / "module.so"
     run("cc", "-shared", "-fPIC", "-Wl,--no-undefined", checkout / "examples/c/main.c", *flags, "-o", module)
-    assert ctypes.CDLL(str(module)).main(1, None) == 0
+    assert "is 2" in run(sys.executable, "-c", f"import ctypes; ctypes.CDLL('{module}').main(1, None)")
 
 
 def test_qref_h_includes_every_header(prefix):
@@ -79,7 +80,7 @@ def declared_names(prefix):
     """The words of the public headers, and the functions that those leave for the library to define."""
     code = "".join(path.read_text() for path in (prefix / "include/qref").iterdir() if path.name not in MATCHERS)
     code = re.sub(r"//.*", "", code)
-    declaration = r"^ *(?!return)[\w:<>&*, ]+ [&*]*(\w+)\((?:[^;{}]|\{\})*\)(?: const)?(?: noexcept)?;"
+    declaration = r"^ *(?! |return)[\w:<>&*, ]+ [&*]*(\w+)\((?:[^;{}]|\{\})*\)(?: const)?(?: noexcept)?;"
     return set(re.findall(r"\w+", code)), set(re.findall(declaration, code, re.MULTILINE))
 
 
@@ -92,7 +93,7 @@ def test_the_shared_library_exports_the_api_and_nothing_else(run, prefix):
         assert set(path) <= words, symbol
         exported.add(path[-1])
     assert {"qref_run", "compare", "set_input", "convolution"} <= functions
-    assert functions <= exported
+    assert functions - exported == set()
 
 
 def test_ctypes_drives_the_c_api(prefix):

@@ -56,9 +56,11 @@ TextPosition TextPosition::field(std::string_view name, int index) const {
   if (tree_ == nullptr) return inner;
   const pb::FieldDescriptor* descriptor = type_->FindFieldByName(std::string(name));
   if (descriptor == nullptr || descriptor->is_repeated() != (index >= 0)) return inner;
-  if (const auto location = tree_->GetLocation(descriptor, index); location.line >= 0) {
-    inner.place_ = {location.line + 1, location.column + 1};
-  }
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"  // Only the newest protobuf has its successor.
+  const auto location = tree_->GetLocation(descriptor, index);
+#pragma GCC diagnostic pop
+  if (location.line >= 0) inner.place_ = {location.line + 1, location.column + 1};
   inner.type_ = descriptor->message_type();
   inner.tree_ = tree_->GetTreeForNested(descriptor, index);
   return inner;
