@@ -42,7 +42,7 @@ QREF_API const char* qref_message(const qref_context* context);
 
 /// Sets, for later calls, a member of one of these C++ structs by its name. `value` is its text, as "2" or "1e-5".
 ///   LoadOptions  graph, webnn_layout, tosa_level, tosa_profile
-///   Limits       file_bytes, json_bytes, memory_bytes, rank, nesting, loop_iterations
+///   Limits       file_bytes, json_bytes, memory_bytes, work, rank, nesting, loop_iterations
 ///   RunOptions   kernels, threads, arithmetic
 ///   Tolerance    steps, ulp, absolute, relative, mismatch_share, bias. "" puts one back as it was at first.
 QREF_API int qref_set_option(qref_context* context, const char* name, const char* value);

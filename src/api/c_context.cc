@@ -51,6 +51,7 @@ void qref_context::set_option(std::string_view name, std::string_view value) {
       {"file_bytes", &load.limits.file_bytes},
       {"json_bytes", &load.limits.json_bytes},
       {"memory_bytes", &load.limits.memory_bytes},
+      {"work", &load.limits.work},
       {"rank", &load.limits.rank},
       {"nesting", &load.limits.nesting},
       {"loop_iterations", &load.limits.loop_iterations},
