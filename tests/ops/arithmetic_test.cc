@@ -173,5 +173,16 @@ TEST_CASE("a float sum adds in ascending order, the bias last, and skips the pad
   CHECK(floats_of(plain(Conv{{{.size = 2, .pad_before = 1}}, 1, float32}, operands))[0] == 6);
 }
 
+TEST_CASE("a double rounding sends the first tie up, and the second away from zero") {
+  // Halved twice: -1 -> -0.5 -> 0; -3 -> -1.5 -> -1 -> -0.5 -> -1; and 5 -> 2.5 -> 3 -> 1.5 -> 2.
+  const Tensor y = plain(Rescale{int8}, {integers(int32, {3}, {-1, -3, 5}), one(int32, 1 << 30), one(int32, 32)});
+  CHECK(integers_of(y) == Dims{0, -1, 2});
+}
+
+TEST_CASE("Dequantize subtracts its zero point") {
+  const Tensor y = plain(Dequantize{}, {one(int8, 7), floats(float32, {}, {0.5}), one(int8, -3)});
+  CHECK(floats_of(y) == std::vector{5.0});
+}
+
 }  // namespace
 }  // namespace qref::test
