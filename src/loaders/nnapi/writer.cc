@@ -123,7 +123,7 @@ std::string write_text(const Model& model) {
 
 WrittenModel write_excerpt(const Model& model, const Excerpt& excerpt) {
   WrittenModel written{.file_name = "model.textproto"};
-  Model alone;
+  Model alone{.is_relaxed = model.is_relaxed};
   Operation& operation = alone.main.operations.emplace_back(model.main.operations[excerpt.operations[0]->info.index]);
   std::map<std::uint32_t, std::uint32_t> numbers;
   for (std::vector<std::uint32_t>* indexes : {&operation.inputs, &operation.outputs}) {
