@@ -54,7 +54,7 @@ TEST_CASE("flush-to-zero changes no bit, and stays on") {
                                    Names unlike = unlike_their_pins({.threads = 2});
                                    return std::pair(unlike, flushes_subnormals());
                                  }).get();
-  CHECK(names == Names{});
+  CHECK_THAT(names, Catch::Matchers::Equals(Names{}));
   CHECK(still_on);
 }
 
@@ -65,7 +65,7 @@ TEST_CASE("a rounding mode changes no bit, and stays set") {
                                      Names unlike = unlike_their_pins({.threads = 2});
                                      return std::pair(unlike, std::fegetround());
                                    }).get();
-  CHECK(names == Names{});
+  CHECK_THAT(names, Catch::Matchers::Equals(Names{}));
   CHECK(mode_after == mode);
 }
 
@@ -76,7 +76,7 @@ TEST_CASE("no floating-point trap fires, and no flag is left raised") {
                                 Names unlike = unlike_their_pins();
                                 return std::pair(unlike, std::fetestexcept(FE_ALL_EXCEPT));
                               }).get();
-  CHECK(names == Names{});
+  CHECK_THAT(names, Catch::Matchers::Equals(Names{}));
   CHECK(flags == 0);
 }
 
@@ -91,7 +91,7 @@ TEST_CASE("a locale with a decimal comma and grouped digits changes no bit and n
   std::locale::global(before);
 
   REQUIRE(point == ",");
-  CHECK(names == Names{});
+  CHECK_THAT(names, Catch::Matchers::Equals(Names{}));
   CHECK(literal == "[1234.5, 0.25]");
   CHECK(report.find("largest error 0.5, bias +0.25") != std::string::npos);
 }
@@ -99,8 +99,8 @@ TEST_CASE("a locale with a decimal comma and grouped digits changes no bit and n
 TEST_CASE("threads load and run models at once") {
   auto first = on_a_thread([] { return unlike_their_pins(); });
   auto second = on_a_thread([] { return unlike_their_pins({.threads = 3}); });
-  CHECK(first.get() == Names{});
-  CHECK(second.get() == Names{});
+  CHECK_THAT(first.get(), Catch::Matchers::Equals(Names{}));
+  CHECK_THAT(second.get(), Catch::Matchers::Equals(Names{}));
 }
 
 // output0 = TILE(input0, input1), whose plan depends on the second input's value.

@@ -92,8 +92,8 @@ void add_floats(const std::string& t, Workloads& models) {
   add("InstanceNormalization", {image, channels, channels});
   add("LayerNormalization", {image, t + "[11]", t + "[11]"}, real("epsilon", "1.5e-3"));
   add("LRN", {image}, integer("size", 3) + real("alpha", "0.2"));
-  for (const std::string mode : {"linear", "cubic"}) {
-    models.push_back(node("Resize", mode + "-" + t, {image, "", "float32[4]=[1,1,1.7,0.6]"}, word("mode", mode)));
+  for (const char* mode : {"linear", "cubic"}) {
+    models.push_back(node("Resize", mode + ("-" + t), {image, "", "float32[4]=[1,1,1.7,0.6]"}, word("mode", mode)));
   }
   const std::string sequence = t + "[5,3,7]";
   const std::string units = integer("hidden_size", 10);
