@@ -24,7 +24,7 @@ void print_tensors(std::string_view heading, const std::vector<TensorInfo>& tens
 
 std::string listed(std::vector<std::string> names) {
   for (std::string& name : names) {
-    if (name.empty()) name = "-";
+    if (name.empty()) name.push_back('-');
   }
   return fmt::format("{}", fmt::join(names, ", "));
 }

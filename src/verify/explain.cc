@@ -19,14 +19,14 @@ constexpr std::size_t kMostForCombinations = 12;
 // "a,b" at "3" is "a@3,b@3".
 std::string aimed(const std::string& list, const std::string& target) {
   std::string out;
-  for (const char c : list) out += c == ',' ? "@" + target + "," : std::string(1, c);
+  for (const char c : list) out += c == ',' ? text("@{},", target) : std::string(1, c);
   return out + "@" + target;
 }
 
 bool includes(const std::string& list, const std::string& part) {
   for (std::size_t start = 0; start < part.size();) {
     const std::size_t end = std::min(part.find(',', start), part.size());
-    if (("," + list + ",").find("," + part.substr(start, end - start) + ",") == std::string::npos) return false;
+    if (text(",{},", list).find(text(",{},", part.substr(start, end - start))) == std::string::npos) return false;
     start = end + 1;
   }
   return true;

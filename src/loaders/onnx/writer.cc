@@ -93,7 +93,8 @@ class Writer {
     std::string capitals = attribute.kind;
     for (char& letter : capitals) letter = letter == '_' ? letter : static_cast<char>(letter - 'a' + 'A');
     proto::Attribute::Kind kind{};
-    proto::Attribute::Kind_Parse(capitals, &kind);
+    if (!proto::Attribute::Kind_Parse(capitals, &kind))
+      unsupported("an attribute of kind {} cannot be written", capitals);
     message.set_name(name);
     message.set_type(kind);
     if (!attribute.reference.empty()) return message.set_ref_attr_name(attribute.reference);

@@ -22,7 +22,7 @@ std::string string_json(std::string_view bytes) {
 template <class Items, class Spell>
 std::string list_json(const Items& items, Spell&& spell) {
   std::string out = "[";
-  for (const auto& item : items) out += (out.size() > 1 ? "," : "") + spell(item);
+  for (const auto& item : items) out.append(out.size() > 1 ? "," : "").append(spell(item));
   return out + "]";
 }
 
