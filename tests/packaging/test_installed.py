@@ -136,5 +136,8 @@ def test_the_debian_package_installs_and_runs(run, tmp_path):
         (root / "var/lib/dpkg" / folder).mkdir(parents=True)
     shutil.copy("/var/lib/dpkg/status", root / "var/lib/dpkg")
     options = [f"--root={root}", f"--log={tmp_path}/log", "--force-not-root", "--force-bad-path", "--no-triggers"]
-    run("dpkg", *options, "--install", package)
+    # A shared build's package calls ldconfig. That root has no shell to do it in, and this machine's cache must stay.
+    (tmp_path / "ldconfig").symlink_to(shutil.which("true"))
+    path = f"PATH={tmp_path}:{os.environ['PATH']}"
+    run("env", path, "dpkg", *options, "--force-script-chrootless", "--install", package)
     assert TILED in run(root / "usr/bin/qref", "run", root / "usr" / TILE, *RUN_TILE)
