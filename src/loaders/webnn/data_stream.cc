@@ -1,6 +1,7 @@
 #include "loaders/webnn/data_stream.h"
 
 #include <array>
+#include <bit>
 
 namespace qref::webnn {
 namespace {
@@ -18,13 +19,17 @@ State step(State state) {
 // A step only shifts and xors, so any number of steps is a linear map over GF(2): the image of each state bit.
 using LinearMap = std::array<State, 128>;
 
+// It visits only the set bits: GCC 12 miscompiles a loop over all 128 at -O3 with AVX2.
 State image_of(State state, const LinearMap& map) {
   State sum;
-  for (int bit = 0; bit < 128; ++bit) {
-    if (((bit < 64 ? state.a : state.b) >> (bit % 64) & 1) == 0) continue;
-    sum.a ^= map[bit].a;
-    sum.b ^= map[bit].b;
-  }
+  const auto add_images = [&](std::uint64_t bits, int first) {
+    for (; bits != 0; bits &= bits - 1) {
+      sum.a ^= map[first + std::countr_zero(bits)].a;
+      sum.b ^= map[first + std::countr_zero(bits)].b;
+    }
+  };
+  add_images(state.a, 0);
+  add_images(state.b, 64);
   return sum;
 }
 
