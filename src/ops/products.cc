@@ -28,12 +28,6 @@ void check_kinds(InputSpecs in, ElementType type) {
 
 Shape batch_of(const Shape& matrices) { return {matrices.begin(), matrices.end() - 2}; }
 
-// For each matrix of the result, which matrix of an operand it reads.
-Dims matrix_indices(const Shape& operand, const Shape& result) {
-  const Shape own = batch_of(operand);
-  return widen<std::int64_t>(tensor_of_integers(ElementType::int64, own, iota(element_count(own))), batch_of(result));
-}
-
 void check_convolution(InputSpecs in, const Window& window, Dim groups, ElementType type) {
   const Spec& x = in[0];
   const Spec& w = in[1];
@@ -135,6 +129,11 @@ void run_padded(Conv conv, Inputs in, Outputs out) {
 }
 
 }  // namespace
+
+Dims matrix_indices(const Shape& operand, const Shape& result) {
+  const Shape own = batch_of(operand);
+  return widen<std::int64_t>(tensor_of_integers(ElementType::int64, own, iota(element_count(own))), batch_of(result));
+}
 
 Specs MatMul::infer(InputSpecs in) const {
   const Spec& a = in[0];

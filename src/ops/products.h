@@ -49,4 +49,7 @@ struct TransposeConv {
   void run(Inputs in, Outputs out) const;
 };
 
+/// For each matrix of a MatMul's result, which matrix of an operand it reads.
+Dims matrix_indices(const Shape& operand, const Shape& result);
+
 }  // namespace qref::ops

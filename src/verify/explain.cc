@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "loaders/common/words.h"
 #include "tensor/boundary.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
@@ -24,12 +25,9 @@ std::string aimed(const std::string& list, const std::string& target) {
 }
 
 bool includes(const std::string& list, const std::string& part) {
-  for (std::size_t start = 0; start < part.size();) {
-    const std::size_t end = std::min(part.find(',', start), part.size());
-    if (text(",{},", list).find(text(",{},", part.substr(start, end - start))) == std::string::npos) return false;
-    start = end + 1;
-  }
-  return true;
+  const std::vector<std::string_view> all = split_words(list, ',');
+  return std::ranges::all_of(split_words(part, ','),
+                             [&](std::string_view one) { return std::ranges::count(all, one) > 0; });
 }
 
 // A candidate that reproduces the first wrong tensor, on one operation or (if null) on all the suspects.

@@ -160,13 +160,6 @@ Twin twin_for(const Op& op, Problem problem, const Site& site, const Requantizer
   return {};
 }
 
-/// For each matrix of the result, which matrix of `operand` it reads.
-Dims matrices_read(const Shape& operand, const Shape& result) {
-  const Shape leading(operand.begin(), operand.end() - 2);
-  const Tensor numbers = tensor_of_integers(int64, leading, iota(element_count(leading)));
-  return widen<Dim>(numbers, Shape(result.begin(), result.end() - 2));
-}
-
 }  // namespace
 
 Twin mat_mul_twin(const ops::MatMul& op, const Site& site, const Requantizer& after) {
@@ -186,8 +179,8 @@ Twin mat_mul_twin(const ops::MatMul& op, const Site& site, const Requantizer& af
     problem.rows = element_count(a) / depth;
     problem.parts = {{}};
   } else {
-    const Dims of_a = matrices_read(a, site.out[0].shape);
-    const Dims of_b = matrices_read(b, site.out[0].shape);
+    const Dims of_a = ops::matrix_indices(a, site.out[0].shape);
+    const Dims of_b = ops::matrix_indices(b, site.out[0].shape);
     for (Dim i = 0; i < std::ssize(of_a); ++i)
       problem.parts.push_back({of_b[i], of_a[i] * rows * depth, i * rows * columns});
   }
