@@ -9,13 +9,16 @@ namespace qref {
 
 /// Past one of these a model is refused as unsupported, before the memory or time is spent.
 struct Limits {
+  /// Axes and levels of nesting are walked by recursion, so the stack bounds them.
+  static constexpr std::int64_t kMostDepth = 1000;
+
   std::int64_t file_bytes = std::int64_t{2} << 30;    ///< Of a model or tensor file.
   std::int64_t json_bytes = std::int64_t{256} << 20;  ///< Of a JSON model, which costs far more memory to parse.
   std::int64_t memory_bytes = std::int64_t{8} << 30;  ///< Of one tensor, and of all that a run holds at once.
   std::int64_t work = std::int64_t{1} << 40;          ///< Of one run: elements computed, and terms of sums.
-  std::int64_t rank = 32;
-  std::int64_t nesting = 100;              ///< Of messages in a file, and of subgraphs in one another.
-  std::int64_t loop_iterations = 100'000;  ///< Of all loops in one run together.
+  std::int64_t rank = 32;                             ///< At most kMostDepth.
+  std::int64_t nesting = 100;                         ///< Of messages in a file, and of subgraphs. At most kMostDepth.
+  std::int64_t loop_iterations = 100'000;             ///< Of all loops in one run together.
 };
 
 /// How a WebNN graph's images are laid out, which its file does not say.

@@ -21,6 +21,12 @@ enum class Verdict {
 
 QREF_API const char* to_string(Verdict verdict) noexcept;
 
+/// The members of Limits.
+enum class Limit { none, file_bytes, json_bytes, memory_bytes, work, rank, nesting, loop_iterations };
+
+/// The member's name, and "" for none.
+QREF_API const char* to_string(Limit limit) noexcept;
+
 /// A position in a text model, counted from 1. Both are 0 where the parser gives none.
 struct Place {
   int line = 0;
@@ -35,6 +41,9 @@ struct OperationInfo {
   Place place;
 };
 
+/// `operation 3 (Conv "stem")`.
+QREF_API std::string describe(const OperationInfo& operation);
+
 /// A verdict with its reason and its place.
 struct [[nodiscard]] Status {
   Verdict verdict = Verdict::ok;
@@ -42,6 +51,7 @@ struct [[nodiscard]] Status {
   std::string file;                        ///< Empty if no file is at fault.
   Place place;                             ///< Within `file`.
   std::optional<OperationInfo> operation;  ///< The operation at fault, if one is.
+  Limit limit = Limit::none;               ///< The one to raise, if the verdict is unsupported because of one.
 
   bool ok() const noexcept { return verdict == Verdict::ok; }
 

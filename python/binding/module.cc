@@ -60,7 +60,7 @@ void check(const Status& status) {
   if (status.ok()) return;
   const py::object type = py::module_::import("qref._errors").attr("BY_VERDICT")[to_string(status.verdict)];
   const py::object error = type(to_python(status.message()), to_python(status.reason), to_python(status.file),
-                                to_python(status.place), to_python(status.operation));
+                                to_python(status.place), to_python(status.operation), to_string(status.limit));
   PyErr_SetObject(type.ptr(), error.ptr());
   throw py::error_already_set();
 }

@@ -16,6 +16,7 @@ class Error(Exception):
         file: The file at fault, or None.
         place: The line and column in a text model, or None.
         operation: The operation at fault, or None.
+        limit: The field of Limits to raise, if the error is that one was passed, or None.
     """
 
     __module__ = "qref"
@@ -27,12 +28,14 @@ class Error(Exception):
         file: str | None = None,
         place: Place | None = None,
         operation: OperationInfo | None = None,
+        limit: str | None = None,
     ) -> None:
         super().__init__(message)
         self.reason = reason or message
         self.file = file or None
         self.place = place
         self.operation = operation
+        self.limit = limit or None
 
 
 class UsageError(Error, ValueError):

@@ -188,7 +188,7 @@ Status Interpreter::set_random_inputs(std::uint64_t seed) noexcept {
       check_limits(spec, limits);
       bytes = checked_add(bytes, element_count(spec.shape) * static_cast<Dim>(element_size(spec.type)));
       if (bytes > limits.memory_bytes)
-        unsupported("the inputs are past the memory limit of {} bytes", limits.memory_bytes);
+        past_limit(Limit::memory_bytes, "the inputs are past the memory limit of {} bytes", limits.memory_bytes);
       state_->bind(id, random.tensor(spec), false);
     }
   });

@@ -29,8 +29,7 @@ LoadedModel load_format(Format format, const ModelFile& file, const LoadOptions&
 
 LoadedModel load_bytes(std::string_view bytes, std::optional<std::string> folder, const LoadOptions& options) {
   if (std::ssize(bytes) > options.limits.file_bytes)
-    unsupported("the model is larger than the limit of {} bytes", options.limits.file_bytes);
-  if (options.graph < 0) usage_error("graph {} was asked for, but graphs count from 0", options.graph);
+    past_limit(Limit::file_bytes, "the model is larger than the limit of {} bytes", options.limits.file_bytes);
   const Recognized found = recognize(bytes);
   std::string without_preamble;
   if (found.preamble > 0) {
@@ -62,12 +61,27 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 
 }  // namespace
 
-Model make_model(LoadedModel loaded, const LoadOptions& options, const std::string& name,
-                 std::shared_ptr<const std::string> source) {
-  if (options.graph < 0 || options.graph >= loaded.graph_count) {
+void check_options(const LoadOptions& options) {
+  if (options.graph < 0) usage_error("graph {} was asked for, but graphs count from 0", options.graph);
+  const auto check = [](Limit limit, Dim value, Dim most = INT64_MAX) {
+    if (value < 0) usage_error("the limit on {} is {}, expected 0 or more", to_string(limit), value);
+    if (value > most) usage_error("the limit on {} is {}, expected at most {}", to_string(limit), value, most);
+  };
+  const Limits& limits = options.limits;
+  check(Limit::file_bytes, limits.file_bytes);
+  check(Limit::json_bytes, limits.json_bytes);
+  check(Limit::memory_bytes, limits.memory_bytes);
+  check(Limit::work, limits.work);
+  check(Limit::rank, limits.rank, Limits::kMostDepth);
+  check(Limit::nesting, limits.nesting, Limits::kMostDepth);
+  check(Limit::loop_iterations, limits.loop_iterations);
+}
+
+Model make_model(LoadedModel loaded, const LoadOptions& options, const std::string& name) {
+  if (options.graph >= loaded.graph_count) {
     usage_error("graph {} was asked for, but the file holds {}, counted from 0", options.graph, loaded.graph_count);
   }
-  auto model = std::make_shared<Model::Contents>(Model::Contents{std::move(loaded), name, options, std::move(source)});
+  auto model = std::make_shared<Model::Contents>(Model::Contents{std::move(loaded), name, options});
   const Program& program = model->program();
   model->derived_constants = check_program(program, options.limits);
   for (TensorId id = 0; id < std::ssize(program.tensors); ++id) {
@@ -110,21 +124,19 @@ std::string suggestion(std::string_view name, const std::vector<TensorInfo>& ten
 
 Result<Model> Model::load(const std::string& path, const LoadOptions& options) noexcept {
   const auto work = [&] {
-    auto source = std::make_shared<const std::string>(read_file(path, options.limits));
+    check_options(options);
     std::optional<std::string> folder;
     if (path != "-") folder = std::filesystem::absolute(path).parent_path().string();
-    LoadedModel loaded = load_bytes(*source, folder, options);
-    if (loaded.graph_count == 1) source = nullptr;
-    return make_model(std::move(loaded), options, path, std::move(source));
+    LoadedModel loaded = load_bytes(read_file(path, options.limits), folder, options);
+    return make_model(std::move(loaded), options, path);
   };
   return guarded(work, path);
 }
 
 Result<Model> Model::parse(std::string_view bytes, const LoadOptions& options, const std::string& name) noexcept {
   const auto work = [&] {
-    LoadedModel loaded = load_bytes(bytes, std::nullopt, options);
-    auto source = loaded.graph_count == 1 ? nullptr : std::make_shared<const std::string>(bytes);
-    return make_model(std::move(loaded), options, name, std::move(source));
+    check_options(options);
+    return make_model(load_bytes(bytes, std::nullopt, options), options, name);
   };
   return guarded(work, name);
 }
@@ -133,9 +145,9 @@ Result<Model> Model::other_graph(std::int64_t graph) const noexcept {
   const auto work = [&] {
     LoadOptions options = contents_->options;
     options.graph = graph;
-    const auto& source = contents_->source;
-    return make_model(source ? load_bytes(*source, std::nullopt, options) : contents_->loaded, options, contents_->name,
-                      source);
+    check_options(options);
+    const LoadedModel& loaded = contents_->loaded;
+    return make_model(loaded.other_graph ? loaded.other_graph(options) : loaded, options, contents_->name);
   };
   return guarded(work, contents_->name);
 }

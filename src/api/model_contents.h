@@ -14,7 +14,6 @@ struct Model::Contents {
   LoadedModel loaded;
   std::string name;  ///< Of its file, for messages.
   LoadOptions options;
-  std::shared_ptr<const std::string> source;  ///< The file's bytes, if it holds several graphs.
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
   std::vector<TensorInfo> replaceable_constants;
@@ -29,9 +28,11 @@ struct Model::Contents {
   const Program& program() const { return *loaded.program; }
 };
 
+/// A usage error if a limit is one that cannot be kept.
+void check_options(const LoadOptions& options);
+
 /// Checks what a loader gave, and makes it a Model.
-Model make_model(LoadedModel loaded, const LoadOptions& options, const std::string& name,
-                 std::shared_ptr<const std::string> source = nullptr);
+Model make_model(LoadedModel loaded, const LoadOptions& options, const std::string& name);
 
 /// For a name that was not found: "; did you mean "x"?" if one of `tensors` is near it, and otherwise nothing.
 std::string suggestion(std::string_view name, const std::vector<TensorInfo>& tensors);

@@ -7,7 +7,10 @@
 namespace qref::nnapi {
 
 Result<qref::Model> load(const Model& model, const LoadOptions& options) noexcept {
-  return guarded([&] { return make_model(translate(model, options), options, ""); });
+  return guarded([&] {
+    check_options(options);
+    return make_model(translate(model, options), options, "");
+  });
 }
 
 }  // namespace qref::nnapi

@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <cfloat>
+#include <iomanip>
 
 namespace qref::cli {
 namespace {
@@ -18,18 +19,18 @@ void add_repeated(CLI::App& app, const std::string& name, std::vector<std::strin
 }
 
 void add_limits(CLI::App& app, Limits& limits) {
-  const auto add = [&](const std::string& name, std::int64_t& limit, const std::string& help) {
-    return app.add_option(name, limit, help)->capture_default_str()->group("Limits")->type_name("N");
+  const auto add = [&](Limit which, std::int64_t& limit, const std::string& help) {
+    return app.add_option(option_for(which), limit, help)->capture_default_str()->group("Limits")->type_name("N");
   };
   const auto in_bytes = CLI::AsSizeValue(false).description("");
-  add("--max-file-size", limits.file_bytes, "Bytes in a model or tensor file; takes units, as 4GiB")
+  add(Limit::file_bytes, limits.file_bytes, "Bytes in a model or tensor file; takes units, as 4GiB")
       ->transform(in_bytes);
-  add("--max-json-size", limits.json_bytes, "Bytes in a JSON model")->transform(in_bytes);
-  add("--max-memory", limits.memory_bytes, "Bytes of tensors that a run holds at once")->transform(in_bytes);
-  add("--max-work", limits.work, "Elements computed and terms summed in a run");
-  add("--max-rank", limits.rank, "Axes of a tensor");
-  add("--max-nesting", limits.nesting, "Depth of messages in a file, and of subgraphs");
-  add("--max-iterations", limits.loop_iterations, "Loop iterations and subgraph calls in a run");
+  add(Limit::json_bytes, limits.json_bytes, "Bytes in a JSON file")->transform(in_bytes);
+  add(Limit::memory_bytes, limits.memory_bytes, "Bytes of tensors that a run holds at once")->transform(in_bytes);
+  add(Limit::work, limits.work, "Elements computed and terms summed in a run");
+  add(Limit::rank, limits.rank, "Axes of a tensor");
+  add(Limit::nesting, limits.nesting, "Depth of messages in a file, and of subgraphs");
+  add(Limit::loop_iterations, limits.loop_iterations, "Loop iterations and subgraph calls in a run");
 }
 
 void add_loading(CLI::App& app, Arguments& arguments) {
@@ -205,12 +206,30 @@ void add_bench(CLI::App& app, Arguments& arguments) {
   add_model(bench, arguments);
   add_inputs(bench, arguments);
   add_running(bench, arguments);
-  bench.add_option("--seconds", arguments.seconds, "How long to keep running")->capture_default_str();
-  bench.add_option("--runs", arguments.runs, "Run exactly this many times instead")->type_name("N");
+  bench.add_option("--seconds", arguments.seconds, "How long to keep running")
+      ->capture_default_str()
+      ->check(CLI::NonNegativeNumber.description(""));
+  bench.add_option("--runs", arguments.runs, "Run exactly this many times instead")
+      ->type_name("N")
+      ->check(CLI::Range(1, INT32_MAX).description(""));
   bench.add_flag("--per-operation", arguments.per_operation, "List each operation's time and the kernel that ran it");
 }
 
 }  // namespace
+
+const char* option_for(Limit limit) {
+  switch (limit) {
+    case Limit::none: break;
+    case Limit::file_bytes: return "--max-file-size";
+    case Limit::json_bytes: return "--max-json-size";
+    case Limit::memory_bytes: return "--max-memory";
+    case Limit::work: return "--max-work";
+    case Limit::rank: return "--max-rank";
+    case Limit::nesting: return "--max-nesting";
+    case Limit::loop_iterations: return "--max-iterations";
+  }
+  return "";
+}
 
 std::variant<Arguments, int> parse_arguments(int argc, const char* const* argv) {
   Arguments arguments;
@@ -231,6 +250,10 @@ std::variant<Arguments, int> parse_arguments(int argc, const char* const* argv) 
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
+    if (app.get_subcommands().empty() && app.remaining_size() > 0) {
+      std::cerr << "qref: error: there is no command " << std::quoted(app.remaining()[0]) << "\n\n" << app.help();
+      return static_cast<int>(Verdict::usage);
+    }
     return app.exit(error) == 0 ? 0 : static_cast<int>(Verdict::usage);
   }
   if (arguments.command != nullptr) return arguments;

@@ -68,6 +68,9 @@ struct Arguments {
   bool per_operation = false;
 };
 
+/// The option that sets a limit, and "" for none.
+const char* option_for(Limit limit);
+
 /// Gives an exit status instead if it has printed help, the version or an error.
 std::variant<Arguments, int> parse_arguments(int argc, const char* const* argv);
 

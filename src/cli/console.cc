@@ -36,11 +36,6 @@ std::string describe(const Tensor& tensor) {
   return qref::describe(TensorInfo{.type = tensor.type(), .shape = tensor.shape()});
 }
 
-std::string describe(const OperationInfo& operation) {
-  return fmt::format("operation {} ({}{})", operation.index, operation.type,
-                     operation.name.empty() ? "" : " \"" + operation.name + "\"");
-}
-
 ProgressBar::ProgressBar(std::string unit)
     : unit_(std::move(unit)), enabled_(isatty(STDERR_FILENO) != 0), next_(std::chrono::steady_clock::now() + 1s) {}
 

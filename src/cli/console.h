@@ -36,9 +36,6 @@ void print_error(std::string_view line);
 /// "int8 [2, 3]".
 std::string describe(const Tensor& tensor);
 
-/// "operation 3 (CONV_2D)".
-std::string describe(const OperationInfo& operation);
-
 /// A bar on standard error, if that is a terminal and the work has lasted a second. It is wiped when this goes.
 class ProgressBar {
  public:

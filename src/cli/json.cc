@@ -147,7 +147,8 @@ void print_json(const Status& failure) {
          {"file", failure.file},
          {"line", failure.place.line},
          {"column", failure.place.column},
-         {"operation", failure.operation ? json_of(*failure.operation) : Json()}});
+         {"operation", failure.operation ? json_of(*failure.operation) : Json()},
+         {"limit", failure.limit == Limit::none ? Json() : Json(to_string(failure.limit))}});
 }
 
 void print_json(const std::vector<GraphRun>& runs) {

@@ -7,11 +7,14 @@
 #include "json.h"
 #include "setup.h"
 
+#include <fmt/core.h>
+
 namespace qref::cli {
 namespace {
 
 int report(const Status& status, bool json) {
-  print_error(std::string("qref: ") + to_string(status.verdict) + ": " + status.message());
+  const std::string advice = status.limit == Limit::none ? "" : fmt::format(" ({} sets it)", option_for(status.limit));
+  print_error(fmt::format("qref: {}: {}{}", to_string(status.verdict), status.message(), advice));
   if (json) print_json(status);
   return static_cast<int>(status.verdict);
 }

@@ -13,8 +13,8 @@ namespace {
 Dim held_with(Dim held, const Spec& spec, const Limits& limits) {
   held = checked_add(held, checked_multiply(element_count(spec.shape), static_cast<Dim>(element_size(spec.type))));
   if (held > limits.memory_bytes) {
-    unsupported("constants and computed parameters take {} bytes, past the memory limit of {}", held,
-                limits.memory_bytes);
+    past_limit(Limit::memory_bytes, "constants and computed parameters take {} bytes, past the memory limit of {}",
+               held, limits.memory_bytes);
   }
   return held;
 }
@@ -37,8 +37,8 @@ Value Builder::push(Entry entry) {
   check_limits(entry.spec, limits_);
   // Some lowerings add nodes for each row of a batch. A value and its node take about 512 bytes.
   if (std::ssize(values_) >= std::clamp<Dim>(limits_.memory_bytes / 512, 1 << 12, INT32_MAX)) {
-    unsupported("the lowered graph has so many values that it is past the memory limit of {} bytes",
-                limits_.memory_bytes);
+    past_limit(Limit::memory_bytes, "the lowered graph has so many values that it is past the memory limit of {} bytes",
+               limits_.memory_bytes);
   }
   values_.push_back(std::move(entry));
   return {this, static_cast<ValueId>(values_.size() - 1)};

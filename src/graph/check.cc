@@ -19,7 +19,8 @@ class Checker {
 
   void check(const Program& program) {
     if (!seen_.insert(&program).second) return;
-    if (++depth_ > limits_.nesting) unsupported("subgraphs nest deeper than the limit of {}", limits_.nesting);
+    if (++depth_ > limits_.nesting)
+      past_limit(Limit::nesting, "subgraphs nest deeper than the limit of {}", limits_.nesting);
     Builder builder(limits_, &budget_);
     Values values(program.tensors.size());  // Absent where the type or shape is not known before a run.
     for (const TensorId id : program.inputs) values[id] = as_declared(builder, program.tensors[id]);
@@ -67,13 +68,13 @@ class Checker {
   }
 
   // `reason` is empty for an operator that has no lowering at all.
-  void note_unsupported(const OperationInfo& info, const std::string& reason = {}) {
+  void note_unsupported(const OperationInfo& info, const std::string& reason = {}, Limit limit = Limit::none) {
     if (++refusals_[info.type] > 1) return;
     if (first_unsupported_) {
       others_.push_back(reason.empty() ? info.type : text("{} ({})", info.type, reason));
     } else {
       const std::string said = reason.empty() ? text("the operator {} is not supported", info.type) : reason;
-      first_unsupported_ = {Verdict::unsupported, said, {}, info.place, info};
+      first_unsupported_ = {Verdict::unsupported, said, {}, info.place, info, limit};
     }
   }
 
@@ -100,7 +101,7 @@ class Checker {
     } catch (const Error& error) {
       const Verdict verdict = error.status.verdict;
       if (verdict == Verdict::unsupported) {
-        note_unsupported(operation.info, error.status.reason);
+        note_unsupported(operation.info, error.status.reason, error.status.limit);
       } else if (verdict != Verdict::unpredictable || depth_ == 1) {  // A subprogram may never be called.
         throw;
       }

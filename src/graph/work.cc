@@ -105,7 +105,8 @@ Dim work_of(const ops::Operator& op, ops::InputSpecs in, ops::InputSpecs out) {
 
 void WorkBudget::spend(Dim work) {
   if (work > limit_ - spent_) {
-    unsupported("{} more elements and terms, after {}, are past the work limit of {}", work, spent_, limit_);
+    past_limit(Limit::work, "{} more elements and terms, after {}, are past the work limit of {}", work, spent_,
+               limit_);
   }
   spent_ += work;
 }

@@ -21,7 +21,10 @@ std::string read_file(const std::string& path, const Limits& limits) {
   const auto cannot_read = [&] { file_error(path, "cannot be read: " + std::generic_category().message(errno)); };
   const auto check_size = [&](std::uintmax_t size) {
     if (std::cmp_less_equal(size, limits.file_bytes)) return;
-    throw Error{{Verdict::unsupported, text("the file is larger than the limit of {} bytes", limits.file_bytes), path}};
+    throw Error{{.verdict = Verdict::unsupported,
+                 .reason = text("the file is larger than the limit of {} bytes", limits.file_bytes),
+                 .file = path,
+                 .limit = Limit::file_bytes}};
   };
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> opened(path == "-" ? nullptr : std::fopen(path.c_str(), "rb"),
                                                                std::fclose);

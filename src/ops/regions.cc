@@ -152,7 +152,7 @@ void align(const RoiAlign& op, Inputs in, const Tensor& out) {
   Dim samples = 0;
   for (Dim r = 0; r < out.dim(0); ++r) samples += SampleGrid<Real>(op, corners_of<Real>(in[1], r)).count();
   if (samples > op.most_terms / 4 / element_count(out.shape(), 1, 4)) {
-    unsupported("the regions have so many samples that they are past the work limit of {}", op.most_terms);
+    past_limit(Limit::work, "the regions have so many samples that they are past the work limit of {}", op.most_terms);
   }
   IntegerAccumulator integer_sum(int32, Accumulation::total_fits);
   Dim position = 0;

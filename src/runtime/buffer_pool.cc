@@ -27,8 +27,8 @@ struct BufferPool::Shelf {
     auto block = idle.lower_bound(bytes);
     if (block == idle.end() || block->first / 4 > bytes || block->first > limit_bytes - busy_bytes) {
       if (bytes > limit_bytes - busy_bytes) {
-        unsupported("the run needs {} bytes beside the {} it holds, past the memory limit of {}", bytes, busy_bytes,
-                    limit_bytes);
+        past_limit(Limit::memory_bytes, "the run needs {} bytes beside the {} it holds, past the memory limit of {}",
+                   bytes, busy_bytes, limit_bytes);
       }
       if (bytes > limit_bytes - busy_bytes - idle_bytes) {
         idle.clear();

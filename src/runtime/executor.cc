@@ -34,8 +34,8 @@ class Executor::OperationRunner : public Runner {
     // A loop's condition and body share a round. Any other call is one, or nested branches could multiply unchecked.
     if (iteration < 0 || std::exchange(iteration_, iteration) != iteration) ++executor_.iterations_;
     if (executor_.iterations_ > executor_.limits_.loop_iterations) {
-      unsupported("the run is past the limit of {} loop iterations: the loop may never end",
-                  executor_.limits_.loop_iterations);
+      past_limit(Limit::loop_iterations, "the run is past the limit of {} loop iterations: the loop may never end",
+                 executor_.limits_.loop_iterations);
     }
     std::string prefix;
     if (executor_.keep_.all || executor_.keep_.in_subgraphs) {
@@ -172,7 +172,8 @@ void Executor::run_stage(Routine& routine, const Stage& stage, const std::string
 }
 
 std::vector<Tensor> Executor::call(const Program& program, std::vector<Tensor> arguments, const std::string& prefix) {
-  if (++depth_ > limits_.nesting) unsupported("subgraphs nest deeper than the limit of {}", limits_.nesting);
+  if (++depth_ > limits_.nesting)
+    past_limit(Limit::nesting, "subgraphs nest deeper than the limit of {}", limits_.nesting);
   require(arguments.size() == program.inputs.size(), "subgraph \"{}\" is given {} values, expected {}", program.name,
           arguments.size(), program.inputs.size());
   auto found = subroutines_.find(&program);

@@ -3,19 +3,23 @@
 #include <fmt/ranges.h>
 
 namespace qref {
-namespace {
 
 std::string describe(const OperationInfo& operation) {
   if (operation.name.empty()) return text("operation {} ({})", operation.index, operation.type);
   return text("operation {} ({} \"{}\")", operation.index, operation.type, operation.name);
 }
 
-}  // namespace
-
 const char* printable(ElementType type) { return to_string(type); }
 std::string printable(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ", ")); }
 std::string printable(const Spec& spec) { return text("{} {}", spec.type, spec.shape); }
 std::string printable(const std::vector<std::string>& words) { return fmt::format("{}", fmt::join(words, ", ")); }
+
+std::string abridged(std::vector<std::string> words, std::size_t most) {
+  if (words.size() <= most) return printable(words);
+  const std::size_t more = words.size() - most;
+  words.resize(most);
+  return text("{} and {} more", words, more);
+}
 
 void fail(Verdict verdict, std::string reason, Place place) {
   throw Error{{.verdict = verdict, .reason = std::move(reason), .place = place}};
@@ -34,6 +38,20 @@ const char* to_string(Verdict verdict) noexcept {
     case Verdict::invalid: return "invalid";
     case Verdict::unsupported: return "unsupported";
     case Verdict::unpredictable: return "unpredictable";
+  }
+  return "";
+}
+
+const char* to_string(Limit limit) noexcept {
+  switch (limit) {
+    case Limit::none: break;
+    case Limit::file_bytes: return "file_bytes";
+    case Limit::json_bytes: return "json_bytes";
+    case Limit::memory_bytes: return "memory_bytes";
+    case Limit::work: return "work";
+    case Limit::rank: return "rank";
+    case Limit::nesting: return "nesting";
+    case Limit::loop_iterations: return "loop_iterations";
   }
   return "";
 }

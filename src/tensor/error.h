@@ -21,6 +21,9 @@ std::string printable(const Shape& shape);
 std::string printable(const Spec& spec);
 std::string printable(const std::vector<std::string>& words);  // "a, b, c"
 
+/// "a, b and 3 more".
+std::string abridged(std::vector<std::string> words, std::size_t most);
+
 template <class... Args>
 using Pattern = fmt::format_string<decltype(printable(std::declval<const Args&>()))...>;
 
@@ -54,6 +57,12 @@ template <class... Args>
 template <class... Args>
 [[noreturn]] void usage_error(Pattern<Args...> pattern, const Args&... args) {
   fail(Verdict::usage, text<Args...>(pattern, args...));
+}
+
+/// Unsupported, until the caller raises `limit`.
+template <class... Args>
+[[noreturn]] void past_limit(Limit limit, Pattern<Args...> pattern, const Args&... args) {
+  throw Error{{.verdict = Verdict::unsupported, .reason = text<Args...>(pattern, args...), .limit = limit}};
 }
 
 /// A rule of the format: the model is invalid unless it holds. The arguments are evaluated either way.

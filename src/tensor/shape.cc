@@ -34,14 +34,16 @@ Dim element_count(const Shape& shape, Dim first, Dim last) {
 }
 
 void check_limits(const Spec& spec, const Limits& limits) {
-  if (spec.rank() > limits.rank) unsupported("a tensor has rank {}, past the limit of {}", spec.rank(), limits.rank);
+  if (spec.rank() > limits.rank)
+    past_limit(Limit::rank, "a tensor has rank {}, past the limit of {}", spec.rank(), limits.rank);
   // An empty tensor counts as if its zero extents were 1, so that no stride or loop over it is out of bounds either.
   Dim room = limits.memory_bytes / std::max<Dim>(static_cast<Dim>(element_size(spec.type)), 1);
   for (const Dim extent : spec.shape) {
     require(extent >= 0, "shape {} has a negative extent", spec.shape);
     room /= std::max<Dim>(extent, 1);
   }
-  if (room < 1) unsupported("a tensor {} is past the memory limit of {} bytes", spec, limits.memory_bytes);
+  if (room < 1)
+    past_limit(Limit::memory_bytes, "a tensor {} is past the memory limit of {} bytes", spec, limits.memory_bytes);
 }
 
 Dims strides_of(const Shape& shape) {

@@ -33,13 +33,6 @@ std::string title_of(const OperationInfo& operation) {
   return escaped(text("{} ({}{})", operation.index, operation.type, name));
 }
 
-std::string listed(std::vector<std::string> items) {
-  if (items.size() <= kMostListed) return text("{}", items);
-  const std::size_t more = items.size() - kMostListed;
-  items.resize(kMostListed);
-  return text("{} and {} more", items, more);
-}
-
 // One kind of error in a tensor. `style` is its CSS class.
 std::string error_panel(const char* kind, const char* style, const Comparison& comparison, const Shape& shape,
                         const Dims& wrong) {
@@ -88,8 +81,8 @@ std::string verdict(const DiffReport& report) {
   if (finding.suspects.size() > 1) {
     std::vector<std::string> suspects(finding.suspects.size());
     std::ranges::transform(finding.suspects, suspects.begin(), title_of);
-    out +=
-        text("<p>The device gave no tensor between operations {}, so the fault may be in any.</p>", listed(suspects));
+    out += text("<p>The device gave no tensor between operations {}, so the fault may be in any.</p>",
+                abridged(suspects, kMostListed));
   }
   for (const OperationDiff& row : report.operations) {
     for (const TensorDiff& tensor : row.tensors) {
@@ -152,8 +145,8 @@ std::string operation_table(const std::vector<OperationDiff>& rows) {
 std::string remarks(const DiffReport& report) {
   std::string out;
   if (!report.unmatched.empty()) {
-    out +=
-        text("<p>These match no tensor, and were not compared: <code>{}</code></p>", escaped(listed(report.unmatched)));
+    out += text("<p>These match no tensor, and were not compared: <code>{}</code></p>",
+                escaped(abridged(report.unmatched, kMostListed)));
   }
   for (const std::string& note : report.notes) out += text("<p>Note: {}</p>", escaped(note));
   return out.empty() ? "" : text("<section>{}</section>", out);

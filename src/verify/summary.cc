@@ -9,13 +9,6 @@ namespace {
 
 constexpr std::size_t kMostListed = 8;
 
-std::string shortened(std::vector<std::string> items) {
-  if (items.size() <= kMostListed) return text("{}", items);
-  const std::size_t more = items.size() - kMostListed;
-  items.resize(kMostListed);
-  return text("{} and {} more", items, more);
-}
-
 std::string indented(const std::string& lines) {
   std::string out = "\n  ";
   for (const char c : lines) out += c == '\n' ? std::string("\n  ") : std::string(1, c);
@@ -46,7 +39,8 @@ std::string account_of(const Finding& finding, const std::string& model) {
   if (finding.suspects.size() > 1) {
     std::vector<std::string> suspects;
     for (const OperationInfo& suspect : finding.suspects) suspects.push_back(brief(suspect));
-    out += text("\nThe device gave no tensor between operations {}, so the fault may be in any.", shortened(suspects));
+    out += text("\nThe device gave no tensor between operations {}, so the fault may be in any.",
+                abridged(suspects, kMostListed));
   }
   if (!finding.working.empty()) out += "\nThe working for the first of them:";
   for (const std::string& line : finding.working) out += indented(line);
@@ -66,9 +60,9 @@ std::string DiffReport::summary() const {
   }
   const std::string count = text("{} tensor{} compared", compared, compared == 1 ? "" : "s");
   std::string out = first ? text("{}\n{}. Operations with errors of their own: {}. With inherited errors only: {}.",
-                                 account_of(*first, model), count, shortened(at_fault), inheriting)
+                                 account_of(*first, model), count, abridged(at_fault, kMostListed), inheriting)
                           : count + ": the device agrees with the reference.";
-  if (!unmatched.empty()) out += "\nThese match no tensor, and were not compared: " + shortened(unmatched);
+  if (!unmatched.empty()) out += "\nThese match no tensor, and were not compared: " + abridged(unmatched, kMostListed);
   for (const std::string& note : notes) out += "\nNote: " + note;
   return out;
 }

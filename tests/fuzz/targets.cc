@@ -20,7 +20,7 @@ void check_same(const Result<std::vector<Tensor>>& plain, const Result<std::vect
   for (const Status& status : {plain.status(), tuned.status()}) {
     check_status(status);
     // Fused kernels hold fewer tensors at once.
-    if (status.reason.find("past the memory limit") != std::string::npos) return;
+    if (status.limit == Limit::memory_bytes) return;
   }
   if (plain.status().message() != tuned.status().message()) {
     throw Finding(text("plain: {}\ntuned: {}", plain.status().message(), tuned.status().message()));

@@ -33,6 +33,9 @@ struct LoadedModel {
 
   /// Writes a part of `program` as a model of the same format and version.
   std::function<WrittenModel(const Excerpt&)> write_excerpt;
+
+  /// Loads another graph without parsing the file again. Empty if the format has one graph in a file.
+  std::function<LoadedModel(const LoadOptions&)> other_graph;
 };
 
 }  // namespace qref

@@ -62,7 +62,8 @@ class Translator {
   };
 
   void check_nesting(Dim levels) const {
-    if (levels > limits_.nesting) unsupported("subgraphs nest deeper than the limit of {}", limits_.nesting);
+    if (levels > limits_.nesting)
+      past_limit(Limit::nesting, "subgraphs nest deeper than the limit of {}", limits_.nesting);
   }
 
   // Translates a referenced subgraph, after all that it refers to.

@@ -59,7 +59,7 @@ SourceTensor source_tensor(const Operand& operand, std::size_t index, const Limi
           "{}: the type SUBGRAPH and the lifetime SUBGRAPH go only with each other", who);
   require(type.kind != TypeFacts::scalar || operand.dimensions.empty(), "{} is a scalar, but has dimensions", who);
   if (std::ssize(operand.dimensions) > limits.rank) {
-    unsupported("{} has rank {}, past the limit of {}", who, operand.dimensions.size(), limits.rank);
+    past_limit(Limit::rank, "{} has rank {}, past the limit of {}", who, operand.dimensions.size(), limits.rank);
   }
   SourceTensor tensor{.info = {.name = text("operand{}", index),
                                .type = type.element,

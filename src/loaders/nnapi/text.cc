@@ -86,7 +86,8 @@ class Reader {
     if (buffer.has_random_seed()) {
       seeded_total_ += size;
       if (seeded_total_ > limits_.memory_bytes) {
-        unsupported("the seeded operands need more than the limit of {} bytes", limits_.memory_bytes);
+        past_limit(Limit::memory_bytes, "the seeded operands need more than the limit of {} bytes",
+                   limits_.memory_bytes);
       }
       return seeded_bytes(buffer.random_seed(), size);
     }

@@ -252,7 +252,8 @@ void batched_scan(Lowering& op, const Node& node) {
             steps);
   }
   if (batch == 0) unsupported("an empty batch is not implemented");
-  if (batch > op.limits().loop_iterations) unsupported("a batch of {} is past the limit on loop iterations", batch);
+  if (batch > op.limits().loop_iterations)
+    past_limit(Limit::loop_iterations, "a batch of {} is past the limit on loop iterations", batch);
   const Dims lengths = op.optional_input(0) ? known_list("sequence_lens", op.input(0)) : Dims(batch, steps);
   require(std::ssize(lengths) == batch && std::ranges::min(lengths) >= 0 && std::ranges::max(lengths) <= steps,
           "sequence_lens is {}, expected {} lengths from 0 to {}", lengths, batch, steps);

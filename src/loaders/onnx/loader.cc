@@ -73,7 +73,7 @@ class Loader {
 
   void add_nodes(const std::vector<SourceNode>& nodes, Scope& scope, const Context& context) {
     if (++depth_ > limits_.nesting)
-      unsupported("graphs and functions nest deeper than the limit of {}", limits_.nesting);
+      past_limit(Limit::nesting, "graphs and functions nest deeper than the limit of {}", limits_.nesting);
     for (const SourceNode& source : nodes) within(source.info, [&] { add_node(source, scope, context); });
     --depth_;
   }

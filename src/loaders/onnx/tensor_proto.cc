@@ -134,7 +134,7 @@ void TensorDecoder::reserve(const Spec& spec) {
   check_limits(spec, limits_);
   bytes_ = checked_add(bytes_, element_count(spec.shape) * static_cast<Dim>(element_size(spec.type)));
   if (bytes_ > limits_.memory_bytes) {
-    unsupported("the model's tensors take more than the limit of {} bytes", limits_.memory_bytes);
+    past_limit(Limit::memory_bytes, "the model's tensors take more than the limit of {} bytes", limits_.memory_bytes);
   }
 }
 

@@ -190,7 +190,8 @@ class Loader {
 
   void check_nesting(Dim depth) const {
     level_.check(Level::nesting, "the depth of branches and loops", depth);
-    if (depth > limits_.nesting) unsupported("branches and loops nest deeper than the limit of {}", limits_.nesting);
+    if (depth > limits_.nesting)
+      past_limit(Limit::nesting, "branches and loops nest deeper than the limit of {}", limits_.nesting);
   }
 
   // A variable is state and not dataflow, so it is taken out of the operation's lists. Accesses keep the file's order.

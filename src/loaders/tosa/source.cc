@@ -198,7 +198,7 @@ class Reader {
     check_limits({info.type, shape}, limits_);
     constant_bytes_ += element_count(shape) * static_cast<Dim>(element_size(info.type));
     if (constant_bytes_ > limits_.memory_bytes) {
-      unsupported("the constants take more than the limit of {} bytes", limits_.memory_bytes);
+      past_limit(Limit::memory_bytes, "the constants take more than the limit of {} bytes", limits_.memory_bytes);
     }
 
     Tensor value = unpack(stored, shape, data);
@@ -260,8 +260,8 @@ const Field& Attributes::at(std::string_view name) const {
 
 Source read_source(const ModelFile& file, const Limits& limits) {
   if (file.is_text && std::ssize(file.bytes) > limits.json_bytes) {
-    unsupported("the JSON has {} bytes, past the limit of {}; a binary file may be larger", file.bytes.size(),
-                limits.json_bytes);
+    past_limit(Limit::json_bytes, "the JSON has {} bytes, past the limit of {}; a binary file may be larger",
+               file.bytes.size(), limits.json_bytes);
   }
   return Reader(file, limits).read();
 }

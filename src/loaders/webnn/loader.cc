@@ -121,24 +121,26 @@ Program read_graph(const Field& graph, ImageLayout layout) {
   return program;
 }
 
-}  // namespace
-
-LoadedModel load(const ModelFile& file, const LoadOptions& options) {
-  Testcase testcase = read_testcase(file.bytes, options.limits);
-  const Dim count = std::ssize(testcase.graphs);
+LoadedModel load_graph(const std::shared_ptr<const Testcase>& testcase, const LoadOptions& options) {
+  const Dim count = std::ssize(testcase->graphs);
   require(count > 0, "the file has no actions, expected at least one");
-  if (options.graph < 0 || options.graph >= count) {
+  if (options.graph >= count)
     usage_error("there is no graph {}: the file has {}, numbered from 0", options.graph, count);
-  }
-  const Field& graph = testcase.graphs[options.graph];
-  Program program = at_place(graph.place, [&] { return read_graph(graph, options.webnn_layout); });
-  generate_data(testcase, options.graph, options.limits, program);
+  const std::shared_ptr<const Field> graph(testcase, &testcase->graphs[options.graph]);
+  Program program = at_place(graph->place, [&] { return read_graph(*graph, options.webnn_layout); });
+  generate_data(*testcase, options.graph, options.limits, program);
   check_dataflow(program, OperationOrder::as_listed);
-  const auto kept = std::make_shared<const Field>(std::move(testcase.graphs[options.graph]));
   return {.program = std::make_shared<const Program>(std::move(program)),
           .format = "WebNN",
           .graph_count = count,
-          .write_excerpt = [kept](const Excerpt& excerpt) { return write_excerpt(*kept, excerpt); }};
+          .write_excerpt = [graph](const Excerpt& excerpt) { return write_excerpt(*graph, excerpt); },
+          .other_graph = [testcase](const LoadOptions& other) { return load_graph(testcase, other); }};
+}
+
+}  // namespace
+
+LoadedModel load(const ModelFile& file, const LoadOptions& options) {
+  return load_graph(std::make_shared<const Testcase>(read_testcase(file.bytes, options.limits)), options);
 }
 
 std::vector<std::string> supported_operators() {

@@ -140,7 +140,8 @@ void generate_data(const Testcase& testcase, Dim index, const Limits& limits, Pr
     });
   }
   if (total_bytes > limits.memory_bytes) {
-    unsupported("the inputs and constants take {} bytes, more than the limit of {}", total_bytes, limits.memory_bytes);
+    past_limit(Limit::memory_bytes, "the inputs and constants take {} bytes, more than the limit of {}", total_bytes,
+               limits.memory_bytes);
   }
 
   Dim earlier_draws = 0;

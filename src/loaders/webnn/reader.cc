@@ -120,7 +120,8 @@ class Unwrapper {
 void check_message_count(std::string_view source, const Limits& limits) {
   const Dim most = std::max<Dim>(limits.memory_bytes / 1024, 1 << 16);
   const Dim count = std::ranges::count(source, '{') + std::ranges::count(source, '<');
-  if (count > most) unsupported("the text has {} messages, and the memory limit allows {}", count, most);
+  if (count > most)
+    past_limit(Limit::memory_bytes, "the text has {} messages, and the memory limit allows {}", count, most);
 }
 
 }  // namespace
