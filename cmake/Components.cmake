@@ -57,9 +57,17 @@ function(qref_library target)
   endif()
 endfunction()
 
-# Compiles a schema into a component. protobuf knows it as "qref/NAME.proto", so that it cannot collide with a host's;
-# include it as "qref/NAME.pb.h".
+# Makes a file of the current folder a string literal, which the component includes as "FILE.inc".
+function(qref_embed target file)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(READ ${file} source)
+  file(CONFIGURE OUTPUT embedded/${file}.inc CONTENT "R\"embedded(@source@)embedded\"\n" @ONLY)
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
+endfunction()
+
+# Compiles a schema into a component, which includes its classes as "qref/NAME.pb.h" and its text as "NAME.proto.inc".
 function(qref_add_proto target name)
+  qref_embed(${target} ${name}.proto)
   set(out ${CMAKE_CURRENT_BINARY_DIR}/generated)
   file(MAKE_DIRECTORY ${out})
   add_custom_command(

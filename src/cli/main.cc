@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <csignal>
 #include <cstdio>
 #include <new>
@@ -6,8 +8,6 @@
 #include "console.h"
 #include "json.h"
 #include "setup.h"
-
-#include <fmt/core.h>
 
 namespace qref::cli {
 namespace {

@@ -4,6 +4,7 @@
 #include <system_error>
 
 #include "io/files.h"
+#include "loaders/common/words.h"
 #include "qref/files.h"
 #include "tensor/boundary.h"
 #include "tensor/error.h"
@@ -36,8 +37,7 @@ std::string file_name_for(std::string_view tensor_name) {
   constexpr std::size_t kLongest = 240;  // Leaves room for an extension in 255 bytes.
   std::string name;
   for (const char c : tensor_name) {
-    const bool alphanumeric = ('A' <= c && c <= 'Z') || ('a' <= c && c <= 'z') || ('0' <= c && c <= '9');
-    const bool plain = alphanumeric || c == '_' || c == '-' || c == '.';
+    const bool plain = is_alphanumeric(c) || c == '_' || c == '-' || c == '.';
     name += plain ? std::string(1, c) : text("%{:02X}", static_cast<unsigned char>(c));
   }
   return name.size() <= kLongest ? name : text("{}~{:016x}", name.substr(0, kLongest - 17), hash_of(tensor_name));

@@ -6,6 +6,7 @@
 #include "io/files.h"
 #include "io/hex.h"
 #include "io/npy.h"
+#include "loaders/common/words.h"
 #include "qref/dump.h"
 #include "tensor/boundary.h"
 #include "tensor/elements.h"
@@ -19,7 +20,7 @@ namespace fs = std::filesystem;
 
 std::string with_underscores(std::string name) {
   for (char& c : name) {
-    if (!(('A' <= c && c <= 'Z') || ('a' <= c && c <= 'z') || ('0' <= c && c <= '9'))) c = '_';
+    if (!is_alphanumeric(c)) c = '_';
   }
   return name;
 }

@@ -1,12 +1,13 @@
 #include "loaders/common/text_proto.h"
 
+#include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
 #include <algorithm>
 #include <climits>
-#include <optional>
 
+#include "loaders/common/words.h"
 #include "tensor/error.h"
 
 namespace qref {
@@ -31,23 +32,43 @@ class FirstError : public pb::io::ErrorCollector {
   Place place;
 };
 
+// Whether no character of the text lies at or after `place`. protobuf's columns have a tab stop at every eighth.
+bool is_at_end(Place place, std::string_view source) {
+  Dim width = 0;
+  for (const char c : source.substr(source.rfind('\n') + 1)) width += c == '\t' ? 8 - width % 8 : 1;
+  return place.line > std::ranges::count(source, '\n') && place.column > width;
+}
+
 }  // namespace
 
-void parse_text_proto(std::string_view source, const Limits& limits, pb::Message& message, ParseTree& tree) {
+TextProto::TextProto(std::string_view source, const pb::Descriptor& type, const Limits& limits)
+    : type_(&type), message_(factory_.GetPrototype(&type)->New(&arena_)) {
   if (source.size() > INT_MAX) unsupported("the text has {} bytes, more than protobuf reads", source.size());
   FirstError error;
   pb::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
-  parser.WriteLocationsTo(&tree);
+  parser.WriteLocationsTo(&tree_);
   parser.AllowPartialMessage(true);
-  parser.SetRecursionLimit(static_cast<int>(std::min<Dim>(limits.nesting, INT_MAX)));
+  parser.SetRecursionLimit(static_cast<int>(limits.nesting));
   pb::io::ArrayInputStream stream(source.data(), static_cast<int>(source.size()));
   // The tokenizer reports some errors, such as a bad escape, and goes on.
-  if (parser.Parse(&stream, &message) && error.reason.empty()) return;
-  if (error.reason.find("too deep") != std::string::npos) {
-    fail(Verdict::unsupported, text("messages nest deeper than the limit of {}", limits.nesting), error.place);
-  }
-  fail(Verdict::invalid, "syntax error: " + error.reason, error.place);
+  if (parser.Parse(&stream, message_) && error.reason.empty()) return;
+  at_place(error.place, [&] {
+    if (error.reason.find("too deep") != std::string::npos) {
+      past_limit(Limit::nesting, "messages nest deeper than the limit of {}", limits.nesting);
+    }
+    fail(Verdict::invalid, is_at_end(error.place, source) ? kEndsTooSoon : "syntax error: " + error.reason);
+  });
+}
+
+void TextProto::move_to(pb::MessageLite& generated) {
+  if (message_->ByteSizeLong() > INT_MAX) unsupported("the model is larger than protobuf holds");
+  const std::string bytes = message_->SerializePartialAsString();
+  message_ = nullptr;
+  arena_.Reset();
+  pb::io::CodedInputStream stream(reinterpret_cast<const std::uint8_t*>(bytes.data()), static_cast<int>(bytes.size()));
+  stream.SetRecursionLimit(Limits::kMostDepth);
+  if (!generated.ParsePartialFromCodedStream(&stream)) unsupported("internal error: the two forms of a schema differ");
 }
 
 TextPosition TextPosition::field(std::string_view name, int index) const {

@@ -1,7 +1,8 @@
 // Reading protobuf's text format, with places for messages.
 #pragma once
 
-#include <google/protobuf/message.h>
+#include <google/protobuf/arena.h>
+#include <google/protobuf/dynamic_message.h>
 #include <google/protobuf/text_format.h>
 
 #include <string_view>
@@ -12,10 +13,6 @@
 namespace qref {
 
 using ParseTree = google::protobuf::TextFormat::ParseInfoTree;
-
-/// Fills `message` and `tree`. Required fields may be missing. A syntax error is invalid, with its line and column.
-void parse_text_proto(std::string_view source, const Limits& limits, google::protobuf::Message& message,
-                      ParseTree& tree);
 
 /// Where a message stands in a parsed text. Without a tree, as for a binary file, every place is unknown.
 class TextPosition {
@@ -32,6 +29,26 @@ class TextPosition {
   const google::protobuf::Descriptor* type_ = nullptr;
   const ParseTree* tree_ = nullptr;
   Place place_;
+};
+
+/// A parsed text, which `type` must outlive.
+class TextProto {
+ public:
+  /// Required fields may be missing. A syntax error is invalid, with its line and column.
+  TextProto(std::string_view source, const google::protobuf::Descriptor& type, const Limits& limits);
+
+  const google::protobuf::Message& message() const { return *message_; }
+  TextPosition position() const { return {type_, &tree_}; }
+
+  /// Gives message() up to the generated class of its type. The positions stay.
+  void move_to(google::protobuf::MessageLite& generated);
+
+ private:
+  const google::protobuf::Descriptor* type_;
+  google::protobuf::DynamicMessageFactory factory_;
+  google::protobuf::Arena arena_;
+  google::protobuf::Message* message_;  // In the arena.
+  ParseTree tree_;
 };
 
 }  // namespace qref

@@ -1,4 +1,5 @@
 // Fills the plain-struct model from the text form. No other file of this loader uses protobuf.
+#include "loaders/common/proto_schema.h"
 #include "loaders/common/text_proto.h"
 #include "loaders/nnapi/codes.h"
 #include "loaders/nnapi/loader.h"
@@ -8,6 +9,10 @@
 
 namespace qref::nnapi {
 namespace {
+
+constexpr const char* kSchema =
+#include "nnapi.proto.inc"
+    ;
 
 // Android counts a seeded operand's bytes in 16 bits.
 constexpr Dim kSeededSizeLimit = 65536;
@@ -103,10 +108,11 @@ class Reader {
 };
 
 Model read_text(std::string_view source, const Limits& limits) {
+  const ProtoSchema schema(kSchema);
+  TextProto parsed(source, schema.message("Test"), limits);
   proto::Test test;
-  ParseTree tree;
-  parse_text_proto(source, limits, test, tree);
-  const TextPosition position = TextPosition(proto::Test::descriptor(), &tree).field("model");
+  parsed.move_to(test);
+  const TextPosition position = parsed.position().field("model");
   Reader reader(limits);
   Model model{.main = reader.read(test.model().main(), position.field("main")),
               .is_relaxed = test.model().is_relaxed()};

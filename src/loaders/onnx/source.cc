@@ -1,13 +1,12 @@
 #include "loaders/onnx/source.h"
 
-#include <google/protobuf/io/coded_stream.h>
-
 #include <algorithm>
 #include <array>
-#include <climits>
 
+#include "loaders/common/proto_schema.h"
 #include "loaders/common/text_proto.h"
 #include "loaders/onnx/tensor_proto.h"
+#include "loaders/onnx/wire.h"
 #include "qref/onnx.pb.h"
 #include "tensor/error.h"
 
@@ -19,15 +18,6 @@ constexpr Dim kFirstIrVersionWithImports = 3;
 
 template <class Message>
 using Repeated = google::protobuf::RepeatedPtrField<Message>;
-
-void parse_binary(std::string_view bytes, const Limits& limits, proto::Model& message) {
-  if (bytes.size() > INT_MAX) unsupported("the file has {} bytes, more than protobuf reads", bytes.size());
-  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const std::uint8_t*>(bytes.data()),
-                                                static_cast<int>(bytes.size()));
-  stream.SetRecursionLimit(static_cast<int>(std::min<Dim>(limits.nesting, INT_MAX)));
-  require(message.ParseFromCodedStream(&stream) && stream.ConsumedEntireMessage(),
-          "it is not a binary ONNX model: it is damaged, cut short, or nested more than {} deep", limits.nesting);
-}
 
 std::string domain_named(const std::string& name) { return name == "ai.onnx" ? "" : name; }
 
@@ -249,13 +239,14 @@ class Reader {
 
 SourceModel read_model(const ModelFile& file, const Limits& limits) {
   proto::Model message;
-  ParseTree tree;
-  if (file.is_text) {
-    parse_text_proto(file.bytes, limits, message, tree);
-  } else {
-    parse_binary(file.bytes, limits, message);
+  if (!file.is_text) {
+    parse_binary(file.bytes, "Model", limits, message);
+    return Reader(file, limits).read(message, {});
   }
-  return Reader(file, limits).read(message, TextPosition(proto::Model::descriptor(), file.is_text ? &tree : nullptr));
+  const ProtoSchema schema(kSchema);
+  TextProto parsed(file.bytes, schema.message("Model"), limits);
+  parsed.move_to(message);
+  return Reader(file, limits).read(message, parsed.position());
 }
 
 }  // namespace qref::onnx

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <climits>
 #include <cstring>
 
 #include "loaders/onnx/external_data.h"
+#include "loaders/onnx/wire.h"
 #include "qref/onnx.pb.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
@@ -182,9 +182,8 @@ Tensor TensorDecoder::decode(const proto::SparseTensor& message) {
 }
 
 Tensor read_tensor_proto(std::string_view bytes, const Limits& limits) {
-  if (bytes.size() > INT_MAX) unsupported("the file has {} bytes, more than protobuf reads", bytes.size());
   proto::Tensor message;
-  require(message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())), "it is not a binary ONNX TensorProto");
+  parse_binary(bytes, "Tensor", limits, message);
   return TensorDecoder(limits, std::nullopt).decode(message);
 }
 

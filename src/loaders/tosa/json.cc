@@ -6,6 +6,7 @@
 #include <charconv>
 #include <map>
 
+#include "loaders/common/words.h"
 #include "loaders/tosa/json_outline.h"
 #include "tensor/error.h"
 
@@ -50,6 +51,8 @@ class Tokens {
   }
 
   [[noreturn]] void refuse(std::size_t position, std::string reason) const {
+    const bool is_last_token = at_ + length_ == json_.size() && peek() != "}";
+    if (open_lists_ > 0 && is_last_token) reason = kEndsTooSoon;
     const std::string_view before = json_.substr(0, position);
     const auto line = static_cast<int>(std::ranges::count(before, '\n') + 1);
     fail(Verdict::invalid, std::move(reason), {line, static_cast<int>(position - (before.rfind('\n') + 1) + 1)});
@@ -86,10 +89,12 @@ class Tokens {
   template <class Entry>
   void list(std::string_view open, std::string_view close, Entry entry) {
     expect(open);
+    ++open_lists_;
     while (!accept(close)) {
       entry();
       if (peek() != close) expect(",");
     }
+    --open_lists_;
   }
 
   void skip_value() {
@@ -139,6 +144,7 @@ class Tokens {
   std::string_view json_;
   std::size_t at_ = 0;
   std::size_t length_ = 0;
+  int open_lists_ = 0;
 };
 
 // Calls work(T{}) with the C++ type of a scalar.

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "loaders/common/words.h"
+
 namespace qref::tosa {
 
-bool is_word_character(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
-}
+bool is_word_character(char c) { return is_alphanumeric(c) || c == '_'; }
 
 std::size_t token_length(std::string_view rest) {
   std::size_t end = 1;

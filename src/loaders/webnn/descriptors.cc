@@ -124,10 +124,6 @@ class Generator {
 
 }  // namespace
 
-const pb::Descriptor& add_mojolpm_messages(const Schema& schema, pb::DescriptorPool& pool) {
-  const pb::FileDescriptor* file = pool.BuildFile(Generator(schema).file());
-  if (file == nullptr) unsupported("this version of protobuf refuses the WebNN schema");
-  return *file->FindMessageTypeByName("Testcase");
-}
+ProtoSchema mojolpm_messages(const Schema& schema) { return ProtoSchema(Generator(schema).file()); }
 
 }  // namespace qref::webnn

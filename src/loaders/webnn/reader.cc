@@ -1,8 +1,5 @@
 #include "loaders/webnn/reader.h"
 
-#include <google/protobuf/arena.h>
-#include <google/protobuf/dynamic_message.h>
-
 #include <algorithm>
 
 #include "loaders/common/text_proto.h"
@@ -124,26 +121,24 @@ void check_message_count(std::string_view source, const Limits& limits) {
     past_limit(Limit::memory_bytes, "the text has {} messages, and the memory limit allows {}", count, most);
 }
 
+TextProto parse(std::string_view source, const ProtoSchema& messages, const Limits& limits) {
+  try {
+    return {source, messages.message("Testcase"), limits};
+  } catch (const Error& error) {
+    if (error.status.verdict == Verdict::invalid) refuse_other_layouts(source);
+    throw;
+  }
+}
+
 }  // namespace
 
 Testcase read_testcase(std::string_view source, const Limits& limits) {
   check_message_count(source, limits);
   const Schema schema = mojom_schema();
-  pb::DescriptorPool pool;
-  const pb::Descriptor& type = add_mojolpm_messages(schema, pool);
-  pb::DynamicMessageFactory factory;
-  pb::Arena arena;
-  pb::Message* const message = factory.GetPrototype(&type)->New(&arena);
-  ParseTree tree;
-  try {
-    parse_text_proto(source, limits, *message, tree);
-  } catch (const Error& error) {
-    if (error.status.verdict == Verdict::invalid) refuse_other_layouts(source);
-    throw;
-  }
-
-  const Parsed file{*message, TextPosition(&type, &tree)};
-  Testcase testcase{.seed = file.access().GetUInt32(*message, file.field("seed_for_input_data"))};
+  const ProtoSchema messages = mojolpm_messages(schema);
+  const TextProto parsed = parse(source, messages, limits);
+  const Parsed file{parsed.message(), parsed.position()};
+  Testcase testcase{.seed = file.access().GetUInt32(file.message, file.field("seed_for_input_data"))};
   const Member graph{.name = "graph_info", .type = "GraphInfo"};
   for (int i = 0; i < std::min(file.count("actions"), kMostActions); ++i) {
     testcase.graphs.push_back(
