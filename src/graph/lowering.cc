@@ -23,13 +23,14 @@ Value moved_like(Value result, Value value) {
 }  // namespace
 
 Lowering::Lowering(Builder& builder, const Program& program, const Operation& operation, Values inputs,
-                   Arithmetic arithmetic, Runner* runner)
+                   Arithmetic arithmetic, Runner* runner, Keeps keeps)
     : builder_(builder),
       program_(program),
       operation_(operation),
       inputs_(std::move(inputs)),
       arithmetic_(arithmetic),
       runner_(runner),
+      keeps_(std::move(keeps)),
       outputs_(operation.outputs.size()) {}
 
 Value Lowering::input(Dim index) const {
@@ -62,10 +63,16 @@ void Lowering::set_output(Dim index, Value value) {
   }
 }
 
+std::string Lowering::inner_name(std::string_view role) const {
+  return text("{}.{}", program_.tensors[operation_.first_output()].info.name, role);
+}
+
 void Lowering::expose(std::string_view role, Value value) {
-  const auto first = std::ranges::find_if(operation_.outputs, [](TensorId id) { return id != kOmitted; });
-  if (!value || first == operation_.outputs.end()) return;
-  inner_.push_back({text("{}.{}", program_.tensors[*first].info.name, role), value});
+  if (value && operation_.first_output() != kOmitted) inner_.push_back({inner_name(role), value});
+}
+
+bool Lowering::is_kept(std::string_view role) const {
+  return keeps_ && operation_.first_output() != kOmitted && keeps_(inner_name(role));
 }
 
 Runner& Lowering::runner() {

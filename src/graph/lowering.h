@@ -1,6 +1,7 @@
 // What a loader's lowering function sees: one source operation, with inputs whose types and shapes are known.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,9 +26,12 @@ class Runner {
 
 class Lowering {
  public:
+  /// Whether the caller asks for the inner value of this name.
+  using Keeps = std::function<bool(const std::string& name)>;
+
   /// `runner` is null when the model is only being checked.
   Lowering(Builder& builder, const Program& program, const Operation& operation, Values inputs, Arithmetic arithmetic,
-           Runner* runner);
+           Runner* runner, Keeps keeps = {});
 
   const OperationInfo& info() const { return operation_.info; }
   const Arithmetic& arithmetic() const { return arithmetic_; }
@@ -52,6 +56,9 @@ class Lowering {
 
   /// Lets users ask for an inner value, as "<first output's name>.<role>".
   void expose(std::string_view role, Value value);
+
+  /// Whether they have. A value that is made only to be seen costs nothing, against any limit, unless it is.
+  bool is_kept(std::string_view role) const;
 
   Value constant(Tensor tensor) const { return builder_.constant(std::move(tensor)); }
 
@@ -89,12 +96,15 @@ class Lowering {
   Outcome run() &&;
 
  private:
+  std::string inner_name(std::string_view role) const;
+
   Builder& builder_;
   const Program& program_;
   const Operation& operation_;
   Values inputs_;
   Arithmetic arithmetic_;
   Runner* runner_;
+  Keeps keeps_;
   Values outputs_;
   std::vector<Inner> inner_;
   bool used_runner_ = false;

@@ -1,5 +1,6 @@
 #include "graph/program.h"
 
+#include <algorithm>
 #include <queue>
 
 #include "tensor/error.h"
@@ -69,6 +70,11 @@ void sort_operations(Program& program, const Dims& writers) {
 }
 
 }  // namespace
+
+TensorId Operation::first_output() const {
+  const auto first = std::ranges::find_if(outputs, [](TensorId id) { return id != kOmitted; });
+  return first == outputs.end() ? kOmitted : *first;
+}
 
 void check_dataflow(Program& program, OperationOrder order) {
   const Dims writers = find_writers(program);

@@ -40,6 +40,9 @@ struct Operation {
 
   /// Those that `lower` calls, so that they are checked at load too.
   std::vector<std::shared_ptr<const Program>> subprograms;
+
+  /// The first that is not omitted, or kOmitted. Inner values are named after it.
+  TensorId first_output() const;
 };
 
 struct Program {

@@ -33,7 +33,8 @@ class StageMaker {
       });
       Runner* runner = is_first ? &context_.runner : nullptr;
       const Arithmetic arithmetic = context_.arithmetic.at(operation.info);
-      outcomes_.push_back(Lowering(builder_, context_.program, operation, inputs, arithmetic, runner).run());
+      outcomes_.push_back(
+          Lowering(builder_, context_.program, operation, inputs, arithmetic, runner, context_.keeps).run());
     } catch (const NotKnownYet&) {
       return abandon(input_count);
     } catch (Error& error) {

@@ -213,8 +213,7 @@ class Differ {
   void investigate() {
     Finding& finding =
         report_.first.emplace(Finding{.operation = wrong_->info, .tensor = first_.name, .comparison = first_.own});
-    const TensorId output = *std::ranges::find_if(wrong_->outputs, [](TensorId id) { return id != kOmitted; });
-    for (const Operation* suspect : evidence_.replay.cone(output, evidence_.given))
+    for (const Operation* suspect : evidence_.replay.cone(wrong_->first_output(), evidence_.given))
       finding.suspects.push_back(suspect->info);
     if (evidence_.options.explain) explain(evidence_, *wrong_, finding, report_.notes);
     if (first_.own.problem.empty()) finding.patterns = error_patterns(first_.device, first_.expected);

@@ -39,9 +39,7 @@ struct Fit {
 class Search {
  public:
   Search(const Evidence& evidence, const Operation& wrong)
-      : evidence_(evidence),
-        output_(*std::ranges::find_if(wrong.outputs, [](TensorId id) { return id != kOmitted; })),
-        cone_(evidence.replay.cone(output_, evidence.given)) {
+      : evidence_(evidence), output_(wrong.first_output()), cone_(evidence.replay.cone(output_, evidence.given)) {
     for (const std::string& name : evidence.results.at(&wrong)) {
       if (evidence.device.contains(name)) targets_.push_back(name);
     }

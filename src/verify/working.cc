@@ -217,7 +217,8 @@ std::vector<std::string> show_working(const Evidence& evidence, const Operation&
   const Arithmetic arithmetic = ArithmeticRules(evidence.options.run.arithmetic).at(operation.info);
   Lowering::Outcome outcome;
   try {
-    outcome = Lowering(builder, evidence.replay.program(), operation, inputs, arithmetic, nullptr).run();
+    const auto keeps = [&](const std::string& inner) { return inner == name; };
+    outcome = Lowering(builder, evidence.replay.program(), operation, inputs, arithmetic, nullptr, keeps).run();
   } catch (const NotKnownYet&) {
     return {};  // The data steers it, so it is no formula.
   }

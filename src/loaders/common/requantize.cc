@@ -73,9 +73,10 @@ Value rescale(Lowering& op, const ops::Rescale& attributes, Value x, Value multi
   const Value y = emit(switched(attributes, arithmetic), {x, multiplier, shift});
   op.expose(text("{}multiplier", prefix), multiplier);
   op.expose(text("{}shift", prefix), shift);
-  if (op.builder().is_constant(multiplier) && op.builder().is_constant(shift)) {
+  const std::string unrounded = text("{}unrounded", prefix);
+  if (op.is_kept(unrounded) && op.builder().is_constant(multiplier) && op.builder().is_constant(shift)) {
     const Value zero = scalar(x, int64, static_cast<double>(attributes.input_zero));
-    op.expose(text("{}unrounded", prefix),
+    op.expose(unrounded,
               emit(ops::Dequantize{float64, float64}, {x, real_factors(op, multiplier, shift, float64), zero}));
   }
   return y;
@@ -102,9 +103,11 @@ Value quantize(Lowering& op, ops::Quantize attributes, Value x, Value scale, Val
   if (arithmetic.scaling == Arithmetic::float32) attributes.precision = float32;
   if (arithmetic.scaling == Arithmetic::binary64) attributes.precision = float64;
   const Value y = emit(attributes, {x, scale, zero});
-  attributes.type = float64;
-  attributes.saturate_float = false;
-  op.expose(text("{}unrounded", prefix), emit(attributes, {x, scale, Value()}));
+  if (const std::string unrounded = text("{}unrounded", prefix); op.is_kept(unrounded)) {
+    attributes.type = float64;
+    attributes.saturate_float = false;
+    op.expose(unrounded, emit(attributes, {x, scale, Value()}));
+  }
   return y;
 }
 
