@@ -7,15 +7,33 @@
 #include <unsupported/Eigen/CXX11/ThreadPool>
 
 #include "tensor/boundary.h"
+#include "tensor/error.h"
 
 namespace qref {
 namespace {
+
+// If a thread cannot be started, Eigen's constructor would wait for ever on those that were. This notes it instead.
+struct NotingFailure : Eigen::StlThreadEnvironment {
+  EnvThread* CreateThread(std::function<void()> body) {
+    try {
+      return StlThreadEnvironment::CreateThread(std::move(body));
+    } catch (const std::exception&) {
+      ++*refused;
+      return nullptr;
+    }
+  }
+
+  int* refused;
+};
 
 class PooledWorkers : public tuned::Workers {
  public:
   explicit PooledWorkers(int count) {
     failures_.resize(count);
-    if (count > 1) pool_.emplace(count - 1);
+    if (count > 1) pool_.emplace(count - 1, NotingFailure{.refused = &refused_});
+    if (refused_ == 0) return;
+    pool_->Cancel();
+    unsupported("the system allows only {} of the {} threads that were asked for", count - refused_, count);
   }
 
   int count() const override { return static_cast<int>(failures_.size()); }
@@ -46,7 +64,8 @@ class PooledWorkers : public tuned::Workers {
 
  private:
   std::vector<std::exception_ptr> failures_;
-  std::optional<Eigen::ThreadPool> pool_;
+  int refused_ = 0;
+  std::optional<Eigen::ThreadPoolTempl<NotingFailure>> pool_;
 };
 
 }  // namespace

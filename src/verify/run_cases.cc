@@ -42,7 +42,8 @@ std::vector<CaseResult> run_all(const std::vector<std::string>& cases, const Tes
 
   std::vector<std::future<void>> others;
   while (std::ssize(others) + 1 < std::min<Dim>(options.jobs, total)) {
-    others.push_back(std::async(std::launch::async, work));
+    // Deferred only if the system has no thread to give; the others then take its share.
+    others.push_back(std::async(std::launch::async | std::launch::deferred, work));
   }
   work();
   for (std::future<void>& other : others) other.get();
