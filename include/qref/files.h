@@ -47,10 +47,11 @@ class QREF_API OutputFiles {
   /// Removes all that was added and not committed.
   ~OutputFiles();
 
-  /// Refuses from now on to overwrite this file, by whatever name.
+  /// Refuses from now on to overwrite this file, by whatever name. "-" is the file behind standard input.
   void protect(const std::string& path);
 
-  /// Writes the bytes beside `path`, making its folder if need be. A device or pipe is written by commit().
+  /// Writes the bytes beside `path`, making its folder if need be. A read-only file is refused.
+  /// A device or pipe is written by commit(), and so is "-", which is standard output.
   Status add(const std::string& path, std::string_view bytes) noexcept;
 
   /// Gives each file its name.

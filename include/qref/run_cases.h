@@ -60,6 +60,7 @@ struct CaseResult {
   std::string message;  ///< Why, unless it passed. May have several lines.
   std::vector<JudgedOutput> outputs;
   double seconds = 0;
+  std::vector<std::string> files;  ///< Those that the case is made of, as far as it could be read.
 };
 
 /// One result for each of `cases`, in their order. Fails only if there is no case, an option is wrong or it is

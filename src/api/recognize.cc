@@ -70,7 +70,7 @@ Recognized recognize_text(std::string_view bytes) {
   // A comment would run to the end of such a file.
   require(bytes.find('\n') != std::string_view::npos || std::ranges::count(bytes, '\r') < 2,
           "the file's lines end in a bare carriage return: save it with LF or CRLF");
-  const std::string_view first = past_comments(bytes.substr(bytes.starts_with("\xEF\xBB\xBF") ? 3 : 0));
+  const std::string_view first = first_token_on(bytes);
   require(!first.empty(), "the file holds only blank lines and comments, expected a model");
   if (const auto format = format_starting(first)) return {*format, true, bytes.size() - first.size()};
 
@@ -89,6 +89,10 @@ Recognized recognize_text(std::string_view bytes) {
 }
 
 }  // namespace
+
+std::string_view first_token_on(std::string_view source) {
+  return past_comments(source.substr(source.starts_with("\xEF\xBB\xBF") ? 3 : 0));
+}
 
 std::string known_mishap(std::string_view bytes) {
   if (bytes.empty()) return "the file is empty";

@@ -18,6 +18,9 @@ struct Recognized {
 /// Names what the bytes are instead, if it can tell, when they are no model that qref reads.
 Recognized recognize(std::string_view bytes);
 
+/// A text without the byte-order mark, blanks and comments that it starts with.
+std::string_view first_token_on(std::string_view source);
+
 /// Why no reader could take these bytes, for files that often turn up in a model's or a tensor's place. Otherwise
 /// empty.
 std::string known_mishap(std::string_view bytes);

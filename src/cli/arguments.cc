@@ -121,7 +121,7 @@ void add_run(CLI::App& app, Arguments& arguments) {
   add_model(run, arguments);
   add_inputs(run, arguments);
   add_repeated(run, "--output", arguments.outputs,
-               "Write any named tensor as .npy. With none, the outputs are printed");
+               "Write any named tensor as .npy; - is standard output. With none, the outputs are printed");
   add_repeated(run, "--expect", arguments.expected,
                "Exit 1 unless the named tensor equals this file or list in every bit");
   CLI::Option* dump =

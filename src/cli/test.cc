@@ -137,6 +137,9 @@ int test_command(const Arguments& arguments) {
   if (!test.junit.empty()) {
     const Uninterrupted uninterrupted;
     OutputFiles files;
+    for (const CaseResult& result : results) {
+      for (const std::string& file : result.files) files.protect(file);
+    }
     check(files.add(test.junit, value_of(to_junit(results, test.skip_unsupported))));
     check(files.commit());
   }

@@ -17,14 +17,15 @@ void file_error(const std::string& path, const std::string& reason) {
   throw Error{{.verdict = Verdict::usage, .reason = reason, .file = path}};
 }
 
-std::string read_file(const std::string& path, const Limits& limits) {
+std::string read_file(const std::string& path, const Limits& limits, Limit limit) {
+  const Dim most = limit == Limit::json_bytes ? limits.json_bytes : limits.file_bytes;
   const auto cannot_read = [&] { file_error(path, "cannot be read: " + std::generic_category().message(errno)); };
   const auto check_size = [&](std::uintmax_t size) {
-    if (std::cmp_less_equal(size, limits.file_bytes)) return;
+    if (std::cmp_less_equal(size, most)) return;
     throw Error{{.verdict = Verdict::unsupported,
-                 .reason = text("the file is larger than the limit of {} bytes", limits.file_bytes),
+                 .reason = text("the file is larger than the limit of {} bytes", most),
                  .file = path,
-                 .limit = Limit::file_bytes}};
+                 .limit = limit}};
   };
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> opened(path == "-" ? nullptr : std::fopen(path.c_str(), "rb"),
                                                                std::fclose);

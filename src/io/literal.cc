@@ -70,7 +70,7 @@ template <class T>
 T parse_number(std::string_view word, ElementType type) {
   if (type == ElementType::boolean && (word == "true" || word == "false")) return word == "true";
   T value = 0;
-  const char* first = word.data() + (word.starts_with('+') ? 1 : 0);
+  const char* first = word.data() + (word.starts_with('+') && !word.starts_with("+-") ? 1 : 0);
   const char* last = word.data() + word.size();
   const auto [end, error] = std::from_chars(first, last, value);
   bool holds = error == std::errc() && end == last;

@@ -1,6 +1,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
+#include <memory>
 #include <system_error>
 
 #include "io/files.h"
@@ -14,14 +15,32 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* kStandardOutput = "/dev/stdout";
+
 [[noreturn]] void cannot_write(const std::string& path, std::error_code why = {errno, std::generic_category()}) {
   file_error(path, "cannot be written: " + why.message());
 }
 
+void write_and_flush(std::FILE* file, std::string_view bytes, const std::string& path) {
+  const bool written = bytes.empty() || std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size();
+  if (!written || std::fflush(file) != 0) cannot_write(path);
+}
+
 void write_and_close(std::FILE* file, std::string_view bytes, const std::string& path) {
   if (file == nullptr) cannot_write(path);
-  const bool written = bytes.empty() || std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size();
-  if (std::fclose(file) != 0 || !written) cannot_write(path);
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> owner(file, std::fclose);
+  write_and_flush(file, bytes, path);
+  if (std::fclose(owner.release()) != 0) cannot_write(path);
+}
+
+// These lead to whatever the shell has opened, perhaps a log that is appended to, which must not be replaced.
+bool names_a_descriptor(const std::string& path) {
+  return path == kStandardOutput || path == "/dev/stderr" || path.starts_with("/dev/fd/");
+}
+
+bool is_read_only(fs::file_status file) {
+  constexpr fs::perms kAnyWrite = fs::perms::owner_write | fs::perms::group_write | fs::perms::others_write;
+  return fs::exists(file) && (file.permissions() & kAnyWrite) == fs::perms::none;
 }
 
 // FNV-1a, which unlike std::hash is the same everywhere.
@@ -50,7 +69,7 @@ OutputFiles::~OutputFiles() {
   for (auto folder = new_folders_.rbegin(); folder != new_folders_.rend(); ++folder) std::remove(folder->c_str());
 }
 
-void OutputFiles::protect(const std::string& path) { protected_.push_back(path); }
+void OutputFiles::protect(const std::string& path) { protected_.push_back(path == "-" ? "/dev/stdin" : path); }
 
 void OutputFiles::make_folders(const std::string& folder) {
   std::error_code error;
@@ -61,6 +80,7 @@ void OutputFiles::make_folders(const std::string& folder) {
 }
 
 Status OutputFiles::add(const std::string& path, std::string_view bytes) noexcept {
+  if (path == "-") return add(kStandardOutput, bytes);
   return guarded([&] {
     std::error_code error;
     const fs::file_status existing = fs::status(path, error);
@@ -72,6 +92,9 @@ Status OutputFiles::add(const std::string& path, std::string_view bytes) noexcep
         file_error(path, text("would overwrite {}, which this command reads", source));
       }
     }
+    if (names_a_descriptor(path)) return pending_.push_back({path, "", std::string(bytes)});
+    if (is_read_only(existing)) file_error(path, "is read-only, so it is not replaced");
+
     // Renaming onto a link would replace the link, not the file that it leads to.
     const fs::path target = fs::weakly_canonical(fs::absolute(path), error);
     if (error) cannot_write(path, error);
@@ -97,7 +120,11 @@ Status OutputFiles::add(const std::string& path, std::string_view bytes) noexcep
 Status OutputFiles::commit() noexcept {
   return guarded([&] {
     for (const Pending& file : pending_) {
-      if (file.temporary.empty()) write_and_close(std::fopen(file.path.c_str(), "wb"), file.bytes, file.path);
+      if (file.path == kStandardOutput) {
+        write_and_flush(stdout, file.bytes, file.path);
+      } else if (file.temporary.empty()) {
+        write_and_close(std::fopen(file.path.c_str(), "ab"), file.bytes, file.path);
+      }
     }
     for (const Pending& file : pending_) {
       if (!file.temporary.empty() && std::rename(file.temporary.c_str(), file.path.c_str()) != 0)

@@ -1,20 +1,18 @@
 // The JSON files of cases, written and read.
 #include <filesystem>
-#include <nlohmann/json.hpp>
 #include <set>
 
-#include "io/files.h"
 #include "qref/cases.h"
 #include "tensor/boundary.h"
 #include "tensor/element_type.h"
 #include "tensor/error.h"
+#include "verify/json_file.h"
 #include "verify/test_case.h"
 
 namespace qref {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::json;
 
 std::string inside(const fs::path& folder, const std::string& name) {
   const fs::path path = fs::path(name).lexically_normal();
@@ -140,34 +138,24 @@ TestCase parse_case(const Json& json, const fs::path& folder) {
   return test;
 }
 
-// Gives `work` the object that the file holds, and lays any error at the file's door.
-template <class Work>
-auto with_json(const fs::path& path, const Limits& limits, Work&& work) {
-  const std::string source = read_file(ordinary_file(path.string()), {.file_bytes = limits.json_bytes});
-  try {
-    const Json json = Json::parse(source);
-    if (!json.is_object()) usage_error("holds a JSON {}, expected an object", json.type_name());
-    return work(json);
-  } catch (const Json::exception& error) {
-    const std::string_view message = error.what();  // It starts with an identifier in brackets.
-    file_error(path.string(), std::string(message.substr(message.find(' ') + 1)));
-  } catch (const Error& error) {
-    file_error(path.string(), error.status.reason);
-  }
-}
-
 }  // namespace
 
 TestCase read_case_folder(const std::string& folder, const Limits& limits) {
-  return with_json(fs::path(folder) / "case.json", limits, [&](const Json& json) { return parse_case(json, folder); });
+  const std::string path = (fs::path(folder) / "case.json").string();
+  TestCase test;
+  read_json(ordinary_file(path), limits, [&](const Json& json) { test = parse_case(json, folder); });
+  test.description = path;
+  return test;
 }
 
-Tolerance read_onnx_bound(const std::string& folder, const Limits& limits) {
-  const fs::path path = fs::path(folder) / "data.json";
-  if (std::error_code error; !fs::exists(path, error)) return {.preset = Tolerance::onnx};
-  return with_json(path, limits, [](const Json& json) {
-    return Tolerance{.absolute = limit_at(json, "atol"), .relative = limit_at(json, "rtol"), .preset = Tolerance::onnx};
+Tolerance read_onnx_bound(const std::string& path, const Limits& limits) {
+  Tolerance bound{.preset = Tolerance::onnx};
+  if (std::error_code error; !fs::exists(path, error)) return bound;
+  read_json(ordinary_file(path), limits, [&](const Json& json) {
+    bound.absolute = limit_at(json, "atol");
+    bound.relative = limit_at(json, "rtol");
   });
+  return bound;
 }
 
 Status add_case(OutputFiles& files, const std::string& folder, const CaseContents& contents) noexcept {

@@ -2,20 +2,16 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <nlohmann/json.hpp>
 #include <set>
 
-#include "io/files.h"
 #include "ops/movement.h"
 #include "qref/files.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
+#include "verify/json_file.h"
 
 namespace qref {
 namespace {
-
-// Not ordered_json, which copies as it parses, so that deep nesting would overflow the stack.
-using Json = nlohmann::json;
 
 constexpr int kVersion = 1;
 
@@ -91,27 +87,24 @@ Tensor MapEntry::load(const Tensor& stored, const Shape& shape) const {
 }
 
 std::vector<MapEntry> read_map(const std::string& path, const Limits& limits) {
-  const std::string source = read_file(path, limits);
   std::vector<MapEntry> entries;
-  std::string where;
-  try {
-    const Json map = Json::parse(source, nullptr, true, true);
+  read_json(path, limits, [&](const Json& map) {
     if (const Dim version = map.value("version", Dim{kVersion}); version != kVersion) {
       usage_error("the map's version is {}, expected {}", version, kVersion);
     }
     std::set<std::string> files;
     for (const Json& object : map.at("tensors")) {
-      where = text("entry {}: ", entries.size());
-      entries.push_back(entry_of(object));
-      if (!files.insert(entries.back().file).second)
-        usage_error("the file \"{}\" is listed twice", entries.back().file);
+      try {
+        MapEntry entry = entry_of(object);
+        if (!files.insert(entry.file).second) usage_error("the file \"{}\" is listed twice", entry.file);
+        entries.push_back(std::move(entry));
+      } catch (const Json::exception& error) {
+        usage_error("entry {}: {}", entries.size(), reason_of(error));
+      } catch (const Error& error) {
+        usage_error("entry {}: {}", entries.size(), error.status.reason);
+      }
     }
-  } catch (const Json::exception& error) {
-    const std::string_view said = error.what();
-    file_error(path, text("{}{}", where, said.substr(said.find("] ") + 2)));
-  } catch (const Error& error) {
-    file_error(path, where + error.status.reason);
-  }
+  });
   return entries;
 }
 

@@ -53,12 +53,18 @@ Comparison compare_values(const Tensor& actual, const Tensor& expected, ElementT
 
 class CaseRun {
  public:
-  CaseRun(const std::string& path, const TestOptions& options, const std::function<bool()>& keep_going)
+  CaseRun(const std::string& path, const TestOptions& options, const std::function<bool()>& keep_going,
+          std::vector<std::string>& files)
       : options_(options),
         keep_going_(keep_going),
+        files_(files),
         test_(read_case(path, options.load.limits)),
         settings_(apply_flags(test_.flags, {options.load, options.run})) {
     settings_.run.on_progress = [&keep_going](std::int64_t, std::int64_t) { return keep_going(); };
+    files_ = {test_.description, test_.model};
+    for (const auto* tensors : {&test_.inputs, &test_.outputs}) {
+      for (const CaseTensor& tensor : *tensors) files_.push_back(tensor.path);
+    }
     if (test_.kind == CaseKind::onnx) name_by_position(test_, model());
     if (test_.expected != Verdict::ok) test_.outputs.clear();
   }
@@ -81,7 +87,10 @@ class CaseRun {
   bool on_device() const { return !options_.device_command.empty(); }
 
   const Model& model() {
-    if (!model_) model_ = unwrap(Model::load(ordinary_file(test_.model), settings_.load));
+    if (model_) return *model_;
+    model_ = unwrap(Model::load(ordinary_file(test_.model), settings_.load));
+    for (const std::string& name : model_->data_files())
+      files_.push_back(fs::path(test_.model).replace_filename(name).string());
     return *model_;
   }
 
@@ -190,6 +199,7 @@ class CaseRun {
 
   const TestOptions& options_;
   const std::function<bool()>& keep_going_;
+  std::vector<std::string>& files_;
   TestCase test_;
   CaseOptions settings_;
   std::optional<Model> model_;
@@ -199,11 +209,13 @@ class CaseRun {
 
 CaseResult judge_case(const std::string& path, const TestOptions& options, const std::function<bool()>& keep_going) {
   const auto start = std::chrono::steady_clock::now();
-  Result<CaseResult> judged = guarded([&] { return CaseRun(path, options, keep_going).judge(); });
+  std::vector<std::string> files{path, path + "/case.json"};
+  Result<CaseResult> judged = guarded([&] { return CaseRun(path, options, keep_going, files).judge(); });
   const Outcome mishap = judged.status().verdict == Verdict::unsupported ? Outcome::unsupported : Outcome::error;
   CaseResult result =
       judged.ok() ? *std::move(judged) : CaseResult{.outcome = mishap, .message = judged.status().message()};
   result.path = path;
+  result.files = std::move(files);
   result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   return result;
 }

@@ -99,15 +99,21 @@ TestCase read_onnx_data_set(const fs::path& folder, const Limits& limits) {
       tensors.push_back({.path = file.string(), .bound = bound});
     }
   };
+  const std::string description = (parent / "data.json").string();
   return {.kind = CaseKind::onnx,
+          .description = description,
           .model = onnx_model_in(parent),
           .inputs = numbered("input", std::nullopt),
-          .outputs = numbered("output", read_onnx_bound(parent.string(), limits))};
+          .outputs = numbered("output", read_onnx_bound(description, limits))};
 }
 
 TestCase read_tosa_case(const std::string& path, const Limits& limits) {
   const TosaTest tosa = unwrap(read_tosa_test(ordinary_file(path), limits));
-  TestCase test{.kind = CaseKind::tosa, .model = tosa.model, .expected = tosa.expected, .why = tosa.expected_reason};
+  TestCase test{.kind = CaseKind::tosa,
+                .description = path,
+                .model = tosa.model,
+                .expected = tosa.expected,
+                .why = tosa.expected_reason};
   for (const TosaTest::File& file : tosa.inputs) test.inputs.push_back({file.tensor, file.path});
   for (const auto* files : {&tosa.outputs, &tosa.variables}) {
     for (const TosaTest::File& file : *files) test.outputs.push_back({file.tensor, file.path});

@@ -21,6 +21,7 @@ struct CaseTensor {
 
 struct TestCase {
   CaseKind kind = CaseKind::folder;
+  std::string description;         ///< The path of its JSON file.
   std::string model;               ///< A path.
   std::vector<std::string> flags;  ///< For `qref run`.
   Verdict expected = Verdict::ok;
@@ -35,8 +36,8 @@ TestCase read_case(const std::string& path, const Limits& limits);
 /// Reads the case.json in `folder`.
 TestCase read_case_folder(const std::string& folder, const Limits& limits);
 
-/// The bound of the ONNX test in `folder`: the usual one, unless a data.json there says otherwise.
-Tolerance read_onnx_bound(const std::string& folder, const Limits& limits);
+/// The bound of an ONNX test: the usual one, unless there is a data.json at `path` that says otherwise.
+Tolerance read_onnx_bound(const std::string& path, const Limits& limits);
 
 /// Gives an ONNX data set's tensors the model's names.
 void name_by_position(TestCase& test, const Model& model);

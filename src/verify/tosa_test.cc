@@ -2,19 +2,19 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <nlohmann/json.hpp>
 
+#include "api/recognize.h"
 #include "io/files.h"
 #include "io/npy.h"
 #include "qref/files.h"
 #include "tensor/boundary.h"
 #include "tensor/error.h"
+#include "verify/json_file.h"
 
 namespace qref {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::json;
 
 constexpr std::uintmax_t kLargestDescription = 16 << 20;
 
@@ -59,8 +59,7 @@ Verdict expected_verdict(const Json& description) {
   return holds("expected_return_code", 2) || holds("expected_failure", true) ? Verdict::invalid : Verdict::ok;
 }
 
-TosaTest parse_description(const std::string& path, const std::string& source) {
-  const Json description = Json::parse(source);
+TosaTest parse_description(const std::string& path, const Json& description) {
   if (!description.contains("tosa_file")) usage_error("it has no \"tosa_file\", so it describes no TOSA test");
   const fs::path folder = fs::path(path).parent_path();
   const std::vector<std::string> reasons = strings_at(description, "expected_failure_desc");
@@ -73,20 +72,6 @@ TosaTest parse_description(const std::string& path, const std::string& source) {
           .expected_reason = reasons.empty() ? "" : reasons[0]};
 }
 
-// Runs `work`, and lays a usage error at this file's door.
-template <class Work>
-auto reading(const std::string& path, Work&& work) {
-  try {
-    return work();
-  } catch (const Json::exception& error) {
-    const std::string_view message = error.what();  // It starts with an identifier in brackets.
-    file_error(path, std::string(message.substr(message.find(' ') + 1)));
-  } catch (Error& error) {
-    error.status.file = path;
-    throw;
-  }
-}
-
 }  // namespace
 
 bool is_tosa_test(const std::string& path) noexcept {
@@ -94,31 +79,36 @@ bool is_tosa_test(const std::string& path) noexcept {
     // Looking into a pipe would use it up.
     if (path == "-" || !fs::is_regular_file(path) || fs::file_size(path) > kLargestDescription) return false;
     const std::string source = read_file(path, {});
-    const auto next_token_is = [&](char token, std::size_t from) {
-      const std::size_t at = source.find_first_not_of(" \t\r\n", from);
-      return at != std::string::npos && source[at] == token;
-    };
     constexpr std::string_view kKey = "\"tosa_file\"";
-    if (!next_token_is('{', 0)) return false;
-    const std::size_t key = source.find(kKey);
-    return key != std::string::npos && next_token_is(':', key + kKey.size());
+    const std::string_view rest = first_token_on(source);
+    const std::size_t key = rest.find(kKey);
+    return rest.starts_with('{') && key != std::string::npos &&
+           first_token_on(rest.substr(key + kKey.size())).starts_with(':');
   });
   return answer.ok() && *answer;
 }
 
 Result<TosaTest> read_tosa_test(const std::string& path, const Limits& limits) noexcept {
-  return guarded([&] { return reading(path, [&] { return parse_description(path, read_file(path, limits)); }); });
+  return guarded([&] {
+    TosaTest test;
+    read_json(path, limits, [&](const Json& description) { test = parse_description(path, description); });
+    return test;
+  });
 }
 
 Result<Tensor> read_tosa_tensor(const TosaTest::File& file, const Model& model, const Limits& limits) noexcept {
   return guarded([&] {
     const auto wanted = std::ranges::find(model.tensors(), file.tensor, &TensorInfo::name);
     if (wanted == model.tensors().end()) usage_error("the test names \"{}\", which the model lacks", file.tensor);
-    return reading(file.path, [&] {
+    try {
       const std::string bytes = read_file(file.path, limits);
+      if (const std::string mishap = known_mishap(bytes); !mishap.empty()) usage_error("{}", mishap);
       if (!is_npy(bytes)) usage_error("it is no .npy file");
       return unwrap(conform(decode_npy(bytes, limits, wanted->type), *wanted));
-    });
+    } catch (Error& error) {
+      error.status.file = file.path;
+      throw;
+    }
   });
 }
 
