@@ -57,23 +57,31 @@ function(qref_library target)
   endif()
 endfunction()
 
-# Makes a file of the current folder a string literal, which the component includes as "FILE.inc".
+# Builds a file into a component, which gets its bytes by including "NAME.inc", where NAME is the file's.
 function(qref_embed target file)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
-  file(READ ${file} source)
-  file(CONFIGURE OUTPUT embedded/${file}.inc CONTENT "R\"embedded(@source@)embedded\"\n" @ONLY)
-  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
+  cmake_path(GET file FILENAME name)
+  set(out ${CMAKE_CURRENT_BINARY_DIR}/embedded)
+  set(script ${qref_SOURCE_DIR}/cmake/StringLiteral.cmake)
+  add_custom_command(
+    OUTPUT ${out}/${name}.inc
+    COMMAND ${CMAKE_COMMAND} -DIN=${file} -DOUT=${out}/${name}.inc -P ${script}
+    DEPENDS ${file} ${script}
+    VERBATIM)
+  target_sources(${target} PRIVATE ${out}/${name}.inc)
+  target_include_directories(${target} PRIVATE ${out})
 endfunction()
 
-# Compiles a schema into a component, which includes its classes as "qref/NAME.pb.h" and its text as "NAME.proto.inc".
+# Compiles a schema into a component, which includes its classes as "qref/NAME.pb.h" and its FileDescriptorSet as
+# "NAME.descriptors.inc".
 function(qref_add_proto target name)
-  qref_embed(${target} ${name}.proto)
   set(out ${CMAKE_CURRENT_BINARY_DIR}/generated)
   file(MAKE_DIRECTORY ${out})
   add_custom_command(
-    OUTPUT ${out}/qref/${name}.pb.cc ${out}/qref/${name}.pb.h
-    COMMAND protobuf::protoc --proto_path=qref=${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=${out} qref/${name}.proto
+    OUTPUT ${out}/qref/${name}.pb.cc ${out}/qref/${name}.pb.h ${out}/${name}.descriptors
+    COMMAND protobuf::protoc --proto_path=qref=${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=${out}
+            --descriptor_set_out=${out}/${name}.descriptors qref/${name}.proto
     DEPENDS ${name}.proto)
+  qref_embed(${target} ${out}/${name}.descriptors)
   target_sources(${target} PRIVATE ${out}/qref/${name}.pb.cc)
   target_include_directories(${target} SYSTEM PRIVATE ${out})
   set_source_files_properties(${out}/qref/${name}.pb.cc PROPERTIES COMPILE_OPTIONS -w)

@@ -32,7 +32,7 @@ class Limits:
     file_bytes: int | None = None
     """Of a model or tensor file."""
     json_bytes: int | None = None
-    """Of a JSON model."""
+    """Of a JSON file."""
     memory_bytes: int | None = None
     """Of one tensor, and of all that a run holds at once."""
     work: int | None = None

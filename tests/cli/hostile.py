@@ -90,7 +90,7 @@ def hostile_models() -> dict[str, tuple[bytes, str]]:
         ),
         "a Tile of 2^40, TOSA": (tosa(tile, [1, 1], HUGE), memory),
         "nesting, ONNX text": (onnx("node { attribute { g { " * DEPTH + "} } }" * DEPTH), "nest deeper than"),
-        "nesting, ONNX binary": (nested_binary_onnx(), "nested more than"),
+        "nesting, ONNX binary": (nested_binary_onnx(), "nest deeper than"),
         "nesting, TOSA JSON": (
             b'{"regions": ' + b"[" * DEPTH + b"]" * DEPTH + b", " + tosa(tile, [], [])[1:],
             "found [",

@@ -75,6 +75,18 @@ def test_code_is_taken_from_programs_that_the_tests_build():
         assert any(lines(block) <= program for program in programs), block
 
 
+def test_the_manual_names_each_option_of_the_command(qref):
+    commands = re.findall(r"^  (\w+)  ", qref("--help").stdout.partition("Subcommands:")[2], re.M)
+    options = {option for command in commands for option in re.findall(r"--[a-z-]+", qref(command, "--help").stdout)}
+    assert "--max-work" in options
+    assert options - set(re.findall(r"--[a-z-]+", "".join(page.read_text() for page in PAGES))) == set()
+
+
+def test_the_manual_and_cmake_have_the_same_build_options():
+    options = set(re.findall(r"^option\((\w+)", (ROOT / "CMakeLists.txt").read_text(), re.M))
+    assert set(re.findall(r"QREF_\w+", "".join(page.read_text() for page in PAGES))) == options
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):

@@ -120,6 +120,28 @@ def test_a_bad_model_file_is_named_with_its_cause(qref, content, status, cause):
     assert cause in qref.json("inspect", "model", status=status)["message"]
 
 
+@pytest.mark.parametrize("name", MODELS)
+def test_a_text_that_is_cut_anywhere_is_called_truncated(qref, name):
+    whole = (qref.testdata / name).read_text().replace("  ", "\t")
+    for size in range(len(whole) // 2, whole.rindex("}"), 17):
+        assert "the file is truncated" in qref("inspect", "-", input=whole[:size], status=3).stderr, whole[:size]
+
+
+def test_a_fault_in_a_binary_file_is_given_its_byte(qref, tile):
+    # ir_version 10, then at byte 2 a graph of 6 bytes. Its node starts at byte 4, and that node's input at 6.
+    model = b"\x08\x0a\x3a\x06\x0a\x04\x0a\x02ab"
+    for content, cause in [
+        (model[:-2], "truncated: it ends inside the field graph at byte 2, which has 4 of its 6 bytes"),
+        (model[:3], "truncated: it ends inside the field graph at byte 2"),
+        (model.replace(b"\x02ab", b"\x03ab"), "byte 6 starts no field of a Node"),
+        (bytes(100), "byte 0 starts no field of a Model"),
+    ]:
+        Path("model").write_bytes(content)
+        assert cause in qref("inspect", "model", status=3).stderr
+    Path("x.pb").write_bytes(b"\x08\x02\x08\x02\x10\x02\x4a\x04abc")
+    assert "inside the field raw_data at byte 6" in qref("run", tile, "--input", "input0=x.pb", status=2).stderr
+
+
 @pytest.mark.parametrize(
     ("options", "phrases"),
     [
@@ -127,6 +149,7 @@ def test_a_bad_model_file_is_named_with_its_cause(qref, content, status, cause):
         (["--input", "input0=[1,2,3]"], ["given uint8 [3]", "input0: uint8 [2, 2]", "--random"]),
         (["--input", "imput0=[1]"], ['did you mean "input0"']),
         (["--input", "input0=[1,2,3,256]"], ['"256" is not a value of type uint8']),
+        (["--input", "input1=[1,+-2]"], ['"+-2" is not a value']),
         (["--input", "input0=[[1,2],[3]]"], ["lists of one length"]),
         (["--input", "input0=nowhere.npy"], ["nowhere.npy: cannot be read"]),
         (["--input", "x.npy"], ["expected NAME=FILE"]),
@@ -167,8 +190,28 @@ def test_an_output_never_overwrites_the_model_or_an_input(qref, tile):
     for target in ["./model", "x.npy", "link.npy"]:
         run = qref("run", "model", "--input", "input0=x.npy", *INPUTS[2:], "--output", f"output0={target}", status=2)
         assert "would overwrite" in run.stderr
+    with open("model") as model:
+        assert "would overwrite" in qref("run", "-", *INPUTS, "--output", "output0=model", stdin=model, status=2).stderr
     assert Path("model").read_text() == tile.read_text()
     assert np.array_equal(np.load("x.npy"), X)
+
+
+def test_a_read_only_file_is_not_replaced(qref, tile):
+    Path("golden.npy").write_text("precious")
+    os.chmod("golden.npy", 0o444)
+    assert "read-only" in qref("run", tile, *INPUTS, "--output", "output0=golden.npy", status=2).stderr
+    assert Path("golden.npy").read_text() == "precious"
+
+
+@pytest.mark.parametrize("name", ["-", "/dev/stdout", "/dev/fd/1"])
+def test_standard_output_is_written_to_and_not_replaced(qref, tile, name):
+    Path("log").write_text("before")
+    with open("log", "a") as log:
+        subprocess.run([qref.path, "run", tile, *INPUTS, "--output", f"output0={name}"], stdout=log, check=True)
+    assert os.listdir() == ["log"]
+    with open("log", "rb") as log:
+        assert log.read(6) == b"before"
+        assert np.array_equal(np.load(log), TILED)
 
 
 def test_a_closed_pipe_is_an_error(qref, tile):
@@ -211,6 +254,7 @@ def test_bench_reports_each_operation(qref, tile):
 
 def test_every_command_has_help_with_an_example(qref):
     assert "Subcommands" in qref(status=2).stderr
-    for command in ["run", "inspect", "bench", "diff", "gen", "ops"]:
+    assert 'there is no command "model.onnx"' in qref("model.onnx", status=2).stderr
+    for command in ["run", "inspect", "bench", "diff", "gen", "test", "ops"]:
         assert f"  qref {command} " in qref(command, "--help").stdout
     assert "NNAPI (106 operators)" in qref("ops").stdout

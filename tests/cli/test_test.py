@@ -64,6 +64,41 @@ def test_every_outcome_is_reported_in_text_json_and_xml(qref):
     qref("test", "all/a", "all/d", "--skip-unsupported")
 
 
+def write_tosa_test(qref, folder):
+    """The README's example."""
+    folder = Path(folder)
+    folder.mkdir()
+    (folder / "model").write_bytes((qref.testdata / "rescale.tosa").read_bytes())
+    np.save(folder / "x.npy", np.array([[5, 5, 1000, 200], [-5, -6, -1000, -200]], np.int32))
+    np.save(folder / "y.npy", np.array([[0, -1, 41, 127], [-5, -5, -47, -128]], np.int8))
+    files = {"ifm_name": ["x"], "ifm_file": ["x.npy"], "ofm_name": ["y"], "ofm_file": ["y.npy"]}
+    (folder / "desc.json").write_text(json.dumps({"tosa_file": "model", **files}, indent=1))
+
+
+@pytest.mark.parametrize("name", ["case/case.json", "tosa/desc.json"])
+def test_a_description_as_an_editor_saves_it(qref, name):
+    write_case("case")
+    write_tosa_test(qref, "tosa")
+    file = Path(name)
+    clean = file.read_text()
+    file.write_bytes(("\ufeff// from the nightly run\n" + clean + " /* end */").replace("\n", "\r\n").encode())
+    assert qref("test", ".").stdout == "2 passed, 0 failed\n"
+    assert qref("run", "tosa/desc.json").stdout.startswith("y: int8 [2, 4] = [[0, -1, 41, 127]")
+    for content, cause in [(clean.encode("utf-16"), "UTF-16"), (clean[:-9].encode(), "truncated"), (b"", "empty")]:
+        file.write_bytes(content)
+        said = qref("test", ".", status=2).stdout
+        assert name in said and cause in said
+
+
+def test_the_report_never_overwrites_a_file_of_a_case(qref):
+    write_case("case")
+    write_tosa_test(qref, "tosa")
+    for file in Path().glob("*/*"):
+        before = file.read_bytes()
+        assert "would overwrite" in qref("test", ".", "--junit", file, status=2).stderr
+        assert file.read_bytes() == before
+
+
 def test_nothing_compared_is_no_pass(qref):
     write_case("unsupported", kind="Bernoulli")
     write_case("unchecked", outputs={})

@@ -54,10 +54,16 @@ def test_pkg_config_serves_a_c_compiler(run, checkout, prefix, flags, tmp_path):
     assert "Y_h: 8 of float32" in printed
 
 
-def test_the_library_links_into_a_shared_module(run, checkout, flags, tmp_path):
-    module = tmp_path / "module.so"
-    run("cc", "-shared", "-fPIC", "-Wl,--no-undefined", checkout / "examples/c/main.c", *flags, "-o", module)
-    assert "is 2" in run(sys.executable, "-c", f"import ctypes; ctypes.CDLL('{module}').main(1, None)")
+def test_two_shared_modules_in_one_process_can_each_link_the_library(run, checkout, prefix, flags, tmp_path):
+    modules = [tmp_path / "one.so", tmp_path / "two.so"]
+    run("cc", "-shared", "-fPIC", "-Wl,--no-undefined", checkout / "examples/c/main.c", *flags, "-o", modules[0])
+    shutil.copy(*modules)
+    host = """import ctypes, sys
+arguments = (ctypes.c_char_p * 2)(b"", sys.argv[1].encode())
+for module in sys.argv[2:]:
+    assert ctypes.CDLL(module).main(2, arguments) == 0"""
+    printed = run(sys.executable, "-c", host, prefix / "share/qref/models/rnn.onnx.textproto", *modules)
+    assert printed.count("Y_h: 8 of float32") == 2
 
 
 def test_qref_h_includes_every_header(prefix):

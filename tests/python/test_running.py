@@ -177,8 +177,9 @@ def test_unpredictable(testdata):
 
 @pytest.mark.parametrize("limit", ["file_bytes", "memory_bytes", "rank"])
 def test_limits_are_passed_on(limit, testdata):
-    with pytest.raises(qref.UnsupportedError, match="limit"):
+    with pytest.raises(qref.UnsupportedError, match="limit") as refusal:
         qref.load(testdata / "tile.nnapi.textproto", limits=qref.Limits(**{limit: 1})).run(TILE_INPUTS)
+    assert refusal.value.limit == limit
 
 
 def test_tosa_options_are_passed_on(testdata):

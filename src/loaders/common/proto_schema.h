@@ -12,8 +12,8 @@ class ProtoSchema {
  public:
   explicit ProtoSchema(const google::protobuf::FileDescriptorProto& file);
 
-  /// From the text of a .proto file.
-  explicit ProtoSchema(std::string_view source);
+  /// From protoc's binary FileDescriptorSet of one file.
+  explicit ProtoSchema(std::string_view descriptors);
 
   /// One that the schema has, by its name within the package.
   const google::protobuf::Descriptor& message(std::string_view name) const;

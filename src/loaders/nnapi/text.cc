@@ -10,8 +10,8 @@
 namespace qref::nnapi {
 namespace {
 
-constexpr const char* kSchema =
-#include "nnapi.proto.inc"
+constexpr std::string_view kSchema =
+#include "nnapi.descriptors.inc"
     ;
 
 // Android counts a seeded operand's bytes in 16 bits.

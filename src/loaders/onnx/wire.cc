@@ -49,8 +49,8 @@ void find_fault(pb::io::CodedInputStream& in, const pb::Descriptor& type, Dim de
 
 }  // namespace
 
-const char* const kSchema =
-#include "onnx.proto.inc"
+constexpr std::string_view kSchema =
+#include "onnx.descriptors.inc"
     ;
 
 void parse_binary(std::string_view bytes, std::string_view type, const Limits& limits, pb::MessageLite& message) {

@@ -9,8 +9,8 @@
 
 namespace qref::onnx {
 
-/// The text of onnx.proto.
-extern const char* const kSchema;
+/// onnx.proto, as ProtoSchema takes it.
+extern const std::string_view kSchema;
 
 /// Fills a message of that schema, whose name is `type`. If it cannot, it says at which byte and why.
 void parse_binary(std::string_view bytes, std::string_view type, const Limits& limits,

@@ -13,13 +13,13 @@ namespace {
 
 using enum ElementType;
 
-constexpr const char* kGraphSchema =
+constexpr std::string_view kGraphSchema =
 #include "graph.fbs.inc"
     ;
-constexpr const char* kOperators0Schema =
+constexpr std::string_view kOperators0Schema =
 #include "operators_0.fbs.inc"
     ;
-constexpr const char* kOperators1Schema =
+constexpr std::string_view kOperators1Schema =
 #include "operators_1.fbs.inc"
     ;
 constexpr const char* kVersionSchema = R"(
@@ -243,7 +243,7 @@ std::string_view type_name(ElementType type) {
 }
 
 std::string schema_of(Version version) {
-  return std::string(version < Version::v1_0 ? kOperators0Schema : kOperators1Schema) + kGraphSchema;
+  return std::string(version < Version::v1_0 ? kOperators0Schema : kOperators1Schema).append(kGraphSchema);
 }
 
 const Field* Attributes::find(std::string_view name) const {

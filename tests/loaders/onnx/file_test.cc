@@ -71,7 +71,7 @@ TEST_CASE("a binary ONNX model runs, and a damaged one is invalid", "[onnx]") {
 
 TEST_CASE("a binary TensorProto is read", "[onnx]") {
   CHECK(identical(qref::onnx::read_tensor_proto(binary_tensor(), {}), tensor("i8[2] 1 -2")));
-  check_failure(status_of([] { qref::onnx::read_tensor_proto("\x08", {}); }), Verdict::invalid, {"TensorProto"});
+  check_failure(status_of([] { qref::onnx::read_tensor_proto("\x08", {}); }), Verdict::invalid, {"truncated", "dims"});
   check_failure(status_of([] { qref::onnx::read_tensor_proto(binary_tensor(), {.memory_bytes = 1}); }),
                 Verdict::unsupported, {"limit"});
 }

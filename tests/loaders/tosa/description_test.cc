@@ -57,7 +57,8 @@ TEST_CASE("a faulty description is a usage error", "[tosa]") {
   const Folder folder;
   for (const auto& [source, phrase] : std::map<std::string, std::string>{
            {"{\n\"tosa_file\": }", "line 2"},
-           {"[]", "no \"tosa_file\""},
+           {"[]", "expected an object"},
+           {"{}", "no \"tosa_file\""},
            {R"({"tosa_file": 3})", "expected a string"},
            {R"({"tosa_file": "m", "ifm_name": ["x"]})", "ifm_name has 1 entries, but ifm_file has 0"},
            {R"({"tosa_file": "m", "ofm_name": ["x"], "ofm_file": [".."]})", "expected the name of a file"},
