@@ -174,6 +174,44 @@ def test_an_lstm_that_follows_android_is_explained(qref):
         qref("run", model, "--arithmetic", arithmetic, "--expect", "output0=device/output0.npy")
 
 
+def test_the_other_signedness_is_read_as_bits(qref):
+    network = Network("nnapi")
+    report = diff(qref, network, {name: value.view(np.uint8) for name, value in network.run().items()}, status=0)
+    assert report["notes"][-1] == """the device's "output0" is uint8, whose bits were read as int8"""
+
+
+def test_a_dump_that_contradicts_the_input_is_noted(qref):
+    network = Network("nnapi")
+    report = diff(qref, network, {**network.run(), "input0": corrupt(network.x)}, status=0)
+    assert ["is not the value that was given" in note for note in report["notes"]] == [True]
+
+
+def test_without_tensors_between_them_all_are_suspects(qref):
+    network = Network("nnapi")
+    save({"output0": corrupt(network.run()["output0"])})
+    said = qref("diff", *network.arguments(qref), "--device", "device", status=1).stdout
+    assert "no tensor between operations 0 (CONV_2D), 1 (CONV_2D), 2 (CONV_2D)" in said
+
+
+@pytest.mark.parametrize(
+    ("name", "cut", "cause"),
+    [
+        ("output0.npy", lambda npy, raw: npy[:-1], "truncated"),
+        ("output0.bin", lambda npy, raw: raw[:700], "700 bytes, expected 800"),
+        ("output0.hex", lambda npy, raw: raw.hex("\n")[:901].encode(), "301 elements, expected the 800"),
+        ("output0.bin", lambda npy, raw: b"", "empty"),
+    ],
+)
+def test_a_half_written_dump_is_named_with_its_cause(qref, name, cut, cause):
+    network = Network("nnapi")
+    y = network.run()["output0"]
+    np.save("whole.npy", y)
+    Path("device").mkdir()
+    Path("device", name).write_bytes(cut(Path("whole.npy").read_bytes(), y.tobytes()))
+    said = qref("diff", *network.arguments(qref), "--device", "device", status=2).stderr
+    assert f"device/{name}: " in said and cause in said
+
+
 def test_nothing_compared_is_no_pass(qref):
     network = Network("nnapi")
     save({"outptu0": network.run()["output0"], "input0": network.x})

@@ -84,3 +84,17 @@ def test_a_random_trip_count_stays_short(qref):
     Path("model").write_text(model.text())
     qref("gen", "model", "--out", "cases")
     assert max(trips for trips, _ in cases("cases", "trips", "y")) <= 200
+
+
+def test_external_data_goes_into_each_case_and_is_never_overwritten(qref):
+    model = Onnx()
+    location = 'data_location: EXTERNAL external_data { key: "location" value: "w.bin" }'
+    model.lines.append(f'initializer {{ name: "w" data_type: 3 dims: 2 {location} }}')
+    Path("model").write_text(model.add("Max", [model.input("x", np.zeros(2, np.int8)), "w"], "y").text())
+    Path("w.bin").write_bytes(b"\x05\xfb")
+    assert "would overwrite" in qref("run", "model", "--random", 1, "--output", "y=w.bin", status=2).stderr
+    qref("gen", "model", "--out", "cases")
+    Path("w.bin").unlink()
+    assert all(np.array_equal(y, np.maximum(x, [5, -5])) for x, y in cases("cases", "x", "y"))
+    assert "would overwrite" in qref("test", "cases", "--junit", "cases/random-0/w.bin", status=2).stderr
+    qref("test", "cases")

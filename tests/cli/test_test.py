@@ -90,6 +90,15 @@ def test_a_description_as_an_editor_saves_it(qref, name):
         assert name in said and cause in said
 
 
+def test_run_writes_the_results_that_a_tosa_test_names(qref):
+    write_tosa_test(qref, "tosa")
+    qref("run", "tosa/desc.json", "--output-dir", "results")
+    assert np.array_equal(np.load("results/y.npy"), np.load("tosa/y.npy"))
+    for file in ["desc.json", "model", "x.npy"]:
+        assert "would overwrite" in qref("run", "tosa/desc.json", "--output", f"y=tosa/{file}", status=2).stderr
+    assert "is for a TOSA test" in qref("run", "tosa/model", "--output-dir", "results", status=2).stderr
+
+
 def test_the_report_never_overwrites_a_file_of_a_case(qref):
     write_case("case")
     write_tosa_test(qref, "tosa")

@@ -2,8 +2,10 @@
 #include <sstream>
 
 #include "fuzz/targets.h"
+#include "graph/arithmetic.h"
 #include "qref/files.h"
 #include "qref/interpreter.h"
+#include "qref/reproducer.h"
 #include "support/seeds.h"
 #include "tensor/boundary.h"
 #include "tensor/elements.h"
@@ -43,28 +45,94 @@ Bindings bindings_of(std::string_view lines) {
   return bindings;
 }
 
-std::vector<Tensor> run(const Model& model, const Bindings& bindings, const std::string& kernels) {
-  Interpreter interpreter = unwrap(Interpreter::create(model, {.kernels = kernels, .arithmetic = bindings.arithmetic}));
-  for (const auto& [name, value] : bindings.inputs) (void)interpreter.set_input(name, value);
+struct Seed {
+  Result<Model> model;
+  Bindings bindings;
+};
+
+// Without an arithmetic of its own, every third length of seed gets one.
+Seed read_seed(std::string_view bytes) {
+  const std::size_t mark = std::min(bytes.find(test::kBindingsMark), bytes.size());
+  // A copy of exactly its size, so that a read past its end is seen.
+  const std::vector<char> file(bytes.begin(), bytes.begin() + mark);
+  Seed seed{Model::parse({file.data(), file.size()}, {.limits = kLimits})};
+  check_status(seed.model.status());
+  if (seed.model.ok() && mark < bytes.size())
+    seed.bindings = bindings_of(bytes.substr(mark + test::kBindingsMark.size()));
+  if (seed.bindings.arithmetic.empty() && bytes.size() % 3 == 0) {
+    const std::vector<std::string> settings = arithmetic_settings();
+    seed.bindings.arithmetic = settings[bytes.size() / 3 % settings.size()];
+  }
+  return seed;
+}
+
+Interpreter run(const Seed& seed, const std::string& kernels, bool keep_all = false) {
+  Interpreter interpreter =
+      unwrap(Interpreter::create(*seed.model, {.kernels = kernels, .arithmetic = seed.bindings.arithmetic}));
+  for (const auto& [name, value] : seed.bindings.inputs) (void)interpreter.set_input(name, value);
   unwrap(interpreter.set_random_inputs(1));
+  if (keep_all) interpreter.keep_all();
   unwrap(interpreter.run());
-  return interpreter.outputs();
+  return interpreter;
+}
+
+Tensor with_first_bit_flipped(const Tensor& tensor) {
+  Tensor changed = cloned(tensor);
+  if (changed.size() > 0) *writable(changed) ^= std::byte{1};
+  return changed;
+}
+
+// Reproducers of ONNX and TOSA are binary, which few of the tests' own models are.
+void save_as_seed(const CaseContents& contents) {
+  std::map<std::string, Tensor> inputs;
+  for (const auto& [name, value] : contents.inputs) inputs[name] = value;
+  test::save_seed(contents.model.bytes, inputs, "");
 }
 
 }  // namespace
 
 void model(std::string_view bytes) {
-  const std::size_t mark = bytes.find(test::kBindingsMark);
-  // A copy of exactly its size, so that a read past its end is seen.
-  const std::vector<char> file(bytes.begin(), bytes.begin() + std::min(mark, bytes.size()));
-  const Result<Model> loaded = Model::parse({file.data(), file.size()}, {.limits = kLimits});
-  check_status(loaded.status());
-  if (!loaded.ok()) return;
-  const Bindings bindings =
-      mark == std::string_view::npos ? Bindings() : bindings_of(bytes.substr(mark + test::kBindingsMark.size()));
-  check_same(guarded([&] { return run(*loaded, bindings, "plain"); }),
-             guarded([&] { return run(*loaded, bindings, "tuned"); }));
-  if (loaded->graph_count() > 1) check_status(loaded->other_graph(1).status());
+  const Seed seed = read_seed(bytes);
+  if (!seed.model.ok()) return;
+  const auto outputs = [&](const std::string& kernels) {
+    return guarded([&]() -> std::vector<Tensor> { return run(seed, kernels).outputs(); });
+  };
+  check_same(outputs("plain"), outputs("tuned"));
+  if (seed.model->graph_count() > 1) check_status(seed.model->other_graph(1).status());
+}
+
+void diff(std::string_view bytes) {
+  const Seed seed = read_seed(bytes);
+  if (!seed.model.ok()) return;
+  const Result<Interpreter> reference = guarded([&] { return run(seed, "plain", true); });
+  check_status(reference.status());
+  if (!reference.ok() || reference->kept().empty()) return;
+
+  std::vector<NamedTensor> inputs;
+  for (const auto* bindable : {&seed.model->inputs(), &seed.model->replaceable_constants()}) {
+    for (const TensorInfo& info : *bindable) inputs.push_back({info.name, reference->input(info.name)});
+  }
+  std::vector<NamedTensor> device = reference->kept();
+  const DiffOptions options{
+      .run = {.arithmetic = seed.bindings.arithmetic}, .tolerance = Tolerance(), .explain = bytes.size() % 16 == 0};
+  const Result<DiffReport> sound = qref::diff(*seed.model, inputs, device, options);
+  check_status(sound.status());
+  if (sound.ok() && sound->first) throw Finding("the plain kernels are called faulty: " + sound->summary());
+
+  // Counted from the end, where the computed tensors are.
+  Tensor& wrong = device[device.size() - 1 - bytes.size() / 16 % std::min<std::size_t>(device.size(), 4)].value;
+  wrong = with_first_bit_flipped(wrong);
+  const Result<DiffReport> report = qref::diff(*seed.model, inputs, device, options);
+  check_status(report.status());
+  if (!report.ok()) return;
+  check_status(guarded([&] { report->summary(); }));
+  check_status(to_html(*report).status());
+  if (const auto& first = report->first) {
+    const Result<CaseContents> alone = reproducer(*seed.model, *first, options.run);
+    if (!alone.ok() && std::getenv("SAY")) std::printf("R %s\n", alone.status().message().c_str());
+    check_status(alone.status());
+    if (alone.ok()) save_as_seed(*alone);
+  }
 }
 
 }  // namespace qref::fuzz

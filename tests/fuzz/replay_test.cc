@@ -20,6 +20,13 @@ TEST_CASE("each kept case, in cases/<target>/, ends in a verdict", "[fuzz]") {
   CHECK(count > 0);
 }
 
+TEST_CASE("a flipped bit in any example model ends in a report", "[fuzz]") {
+  for (const auto& entry : std::filesystem::directory_iterator(testdata(""))) {
+    CAPTURE(entry.path());
+    if (entry.is_regular_file()) CHECK_NOTHROW(fuzz::diff(contents_of(entry.path())));
+  }
+}
+
 TEST_CASE("generated graphs give the same on plain and tuned kernels", "[fuzz]") {
   for (int seed = 0; seed < 300; ++seed) {
     CAPTURE(seed);

@@ -7,13 +7,15 @@ namespace qref::fuzz {
 
 Target target_named(std::string_view name) {
   if (name == "nnapi" || name == "onnx" || name == "tosa" || name == "webnn") return model;
+  if (name == "diff") return diff;
   if (name == "tensors") return tensors;
   if (name == "graphs") return graph;
   throw std::invalid_argument(text("there is no fuzz target \"{}\"", name));
 }
 
 void check_status(const Status& status) {
-  if (status.reason.starts_with("internal error") || status.reason == "out of memory") throw Finding(status.message());
+  if (status.reason.find("internal error: ") != std::string::npos || status.reason == "out of memory")
+    throw Finding(status.message());
 }
 
 void check_same(const Result<std::vector<Tensor>>& plain, const Result<std::vector<Tensor>>& tuned) {

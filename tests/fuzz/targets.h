@@ -20,6 +20,10 @@ struct Finding : std::logic_error {
 /// Loads a model of any format, and runs it on plain and on tuned kernels. The bytes are as support/seeds.h says.
 void model(std::string_view bytes);
 
+/// Runs such a model, and gives its tensors to qref::diff(), first as they are and then with a bit flipped. The second
+/// report is made into a page and a reproducer.
+void diff(std::string_view bytes);
+
 /// Gives the bytes to each reader of tensors: .npy, TensorProto, hex, lists, raw dumps and map files.
 void tensors(std::string_view bytes);
 
@@ -28,7 +32,7 @@ void graph(std::string_view bytes);
 
 using Target = void (*)(std::string_view bytes);
 
-/// "nnapi", "onnx", "tosa", "webnn", "tensors" or "graphs". The first four differ only in their seeds.
+/// "nnapi", "onnx", "tosa", "webnn", "diff", "tensors" or "graphs". The first four differ only in their seeds.
 Target target_named(std::string_view name);
 
 /// Small enough that anything slow or large is a finding.

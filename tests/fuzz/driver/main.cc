@@ -46,7 +46,7 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
 
 std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t size, std::size_t room, unsigned seed) {
   std::minstd_rand random(seed);
-  if (!is_text(view(data, size)) || random() % (chosen == qref::fuzz::model ? 12 : 2) == 0)
+  if (!is_text(view(data, size)) || random() % (chosen == qref::fuzz::tensors ? 2 : 12) == 0)
     return LLVMFuzzerMutate(data, size, room);
   return hand_over(qref::fuzz::mutated(std::string(view(data, size)), random), data, room);
 }
