@@ -7,6 +7,8 @@ function(qref_compile_options target)
     CXX_EXTENSIONS OFF CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON POSITION_INDEPENDENT_CODE ON)
   set_target_properties(${target} PROPERTIES UNITY_BUILD OFF INTERPROCEDURAL_OPTIMIZATION OFF)
   target_compile_options(${target} PRIVATE -fno-fast-math -ffp-contract=off -fexceptions -frtti)
+  # GCC 12's vectorizer has miscompiled a plain loop at -O3. Only the twins use it, and tests hold those to the rest.
+  target_compile_options(${target} PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-tree-vectorize>)
   if(NOT fmt_VERSION OR fmt_VERSION VERSION_GREATER_EQUAL 12)
     target_compile_definitions(${target} PRIVATE FMT_DEPRECATED_HEAVY_CORE)  # Keeps fmt::format in fmt/core.h.
   endif()
