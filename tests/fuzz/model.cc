@@ -129,7 +129,6 @@ void diff(std::string_view bytes) {
   check_status(to_html(*report).status());
   if (const auto& first = report->first) {
     const Result<CaseContents> alone = reproducer(*seed.model, *first, options.run);
-    if (!alone.ok() && std::getenv("SAY")) std::printf("R %s\n", alone.status().message().c_str());
     check_status(alone.status());
     if (alone.ok()) save_as_seed(*alone);
   }

@@ -12,6 +12,9 @@
 #include "support/catch.h"
 #include "workloads/workloads.h"
 
+// glibc's newlocale() never frees its copy of LOCPATH.
+extern "C" [[gnu::visibility("default")]] const char* __lsan_default_suppressions() { return "leak:argz_add_sep"; }
+
 namespace qref::same_bits {
 namespace {
 

@@ -226,6 +226,10 @@ TEST_CASE("a WebNN operation keeps its constants, whose values are bound", "[rep
   const CaseContents subtract = reproduced(source, inputs, "y\"é");
   CHECK(names_in(subtract.inputs) == Names{"constant0", "operand1"});
   CHECK(result_of(subtract) == Numbers{9, 17});
+
+  const CaseContents clash = reproduced(replaced(source, R"(y\"é)", "constant0"), inputs, "constant0");
+  CHECK(names_in(clash.inputs) == Names{"constant0_", "operand1"});
+  CHECK(result_of(clash) == Numbers{9, 17});
 }
 
 TEST_CASE("a finding that the model does not bear out is refused", "[reproducer]") {

@@ -83,6 +83,16 @@ void renumber(Field& field, const Excerpt& excerpt) {
   }
 }
 
+// As the loader will name it.
+std::string constant_name(Dim number, const Excerpt& excerpt) {
+  std::string name = text("constant{}", number);
+  const auto has_it = [&](const Excerpt::Operand& other) {
+    return other.role != Excerpt::Role::constant && excerpt.program.tensors[other.id].info.name == name;
+  };
+  while (std::ranges::any_of(excerpt.operands, has_it)) name += '_';
+  return name;
+}
+
 }  // namespace
 
 WrittenModel write_excerpt(const Field& graph, const Excerpt& excerpt) {
@@ -93,7 +103,7 @@ WrittenModel write_excerpt(const Field& graph, const Excerpt& excerpt) {
     const Dim number = std::ssize(operands);
     Field& operand = operands.emplace_back(graph["operands"].parts[id]);
     const std::string name =
-        role == Excerpt::Role::constant ? text("constant{}", number) : excerpt.program.tensors[id].info.name;
+        role == Excerpt::Role::constant ? constant_name(number, excerpt) : excerpt.program.tensors[id].info.name;
     (role == Excerpt::Role::output ? written.outputs : written.inputs).push_back({name, value});
     if (role == Excerpt::Role::constant) continue;
     part_of(operand, "kind").scalar = role == Excerpt::Role::input ? "kInput" : "kOutput";
