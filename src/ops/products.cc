@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "ops/movement.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
 
@@ -100,7 +99,9 @@ void convolve(Inputs in, const Tensor& out, const Window& window, Dim groups, Ta
         for (const Tap& tap : taps) {
           const Dim pixel = (n * image_size + tap.image) * channels + first_channel;
           const Dim filter = (o * kernel_size + tap.kernel) * group_channels;
-          for (Dim c = 0; c < group_channels; ++c) sum.add_product(x[pixel + c], x_zero, w[filter + c], w_zero[o]);
+          for (Dim c = 0; c < group_channels; ++c) {
+            sum.add_product(tap.image == Tap::kPadding ? x_zero : x[pixel + c], x_zero, w[filter + c], w_zero[o]);
+          }
         }
         sum.add(bias[o]);
         y[position] = sum.finish(position, out.shape());
@@ -108,24 +109,6 @@ void convolve(Inputs in, const Tensor& out, const Window& window, Dim groups, Ta
     } while (advance(at, positions));
   }
   narrow(y, out);
-}
-
-bool has_padding(const Window& window) {
-  return std::ranges::any_of(window,
-                             [](const WindowAxis& axis) { return axis.pad_before != 0 || axis.pad_after != 0; });
-}
-
-// The same convolution with its padding written out, as the input's zero point.
-void run_padded(Conv conv, Inputs in, Outputs out) {
-  Pad pad{Dims(in[0].rank()), Dims(in[0].rank())};
-  for (std::size_t axis = 0; axis < conv.window.size(); ++axis) {
-    pad.before[axis + 1] = std::exchange(conv.window[axis].pad_before, 0);
-    pad.after[axis + 1] = std::exchange(conv.window[axis].pad_after, 0);
-  }
-  std::vector<Tensor> operands(in.begin(), in.end());
-  const Tensor fill = tensor_of_integers(in[0].type(), {}, widen<std::int64_t>(in[3], {}));
-  operands[0] = Operator(pad).evaluate(std::vector{in[0], fill})[0];
-  conv.run(operands, out);
 }
 
 }  // namespace
@@ -189,9 +172,10 @@ Specs Conv::infer(InputSpecs in) const {
 }
 
 void Conv::run(Inputs in, Outputs out) const {
-  if (accumulation == Accumulation::saturates_pairs && has_padding(window)) return run_padded(*this, in, out);
+  // Padding adds nothing to a sum, but it does take its place in a pair.
+  const TapFinder taps = accumulation == Accumulation::saturates_pairs && !is_float(type) ? all_taps : taps_inside;
   with_accumulator(type, accumulation,
-                   [&]<class T>(T, auto sum) { convolve<T>(in, out[0], window, groups, taps_inside, sum); });
+                   [&]<class T>(T, auto sum) { convolve<T>(in, out[0], window, groups, taps, sum); });
 }
 
 Specs TransposeConv::infer(InputSpecs in) const {

@@ -69,6 +69,15 @@ std::vector<Tap> taps_inside(const Window& window, const Shape& extents, const D
   return taps;
 }
 
+std::vector<Tap> all_taps(const Window& window, const Shape& extents, const Dims& at) {
+  Dim count = 1;
+  for (const WindowAxis& axis : window) count = checked_multiply(count, axis.size);
+  std::vector<Tap> taps(count);
+  for (Dim k = 0; k < count; ++k) taps[k] = {k, Tap::kPadding};
+  for (const Tap& tap : taps_inside(window, extents, at)) taps[tap.kernel] = tap;
+  return taps;
+}
+
 Dims window_counts(const Window& window, const Shape& extents) {
   Dims counts{1};
   for (std::size_t a = 0; a < window.size(); ++a) {

@@ -35,12 +35,17 @@ Shape windowed_shape(const Shape& image, const Window& window, Dim channels);
 
 /// A kernel position and the image position under it, both row-major among the spatial axes.
 struct Tap {
+  static constexpr Dim kPadding = -1;  ///< In place of an image position.
+
   Dim kernel;
   Dim image;
 };
 
 /// The taps of output position `at` that lie inside an image of these spatial extents, in kernel order.
 std::vector<Tap> taps_inside(const Window& window, const Shape& extents, const Dims& at);
+
+/// The same with those in the padding too.
+std::vector<Tap> all_taps(const Window& window, const Shape& extents, const Dims& at);
 
 /// For each output position in row-major order, how many taps lie inside an image of these spatial extents.
 Dims window_counts(const Window& window, const Shape& extents);

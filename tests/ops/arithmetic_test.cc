@@ -160,6 +160,13 @@ TEST_CASE("saturating pair sums see the stored values, and a convolution's paddi
   const Window window = {{.size = 2, .pad_before = 1}};
   CHECK(integers_of(plain(Conv{window, 1, int32}, operands)) == Dims{55 * 127});
   CHECK(integers_of(plain(Conv{window, 1, int32, Accumulation::saturates_pairs}, operands)) == Dims{32767 - 50800});
+
+  // The padding is never written out. The first window lies in it, so its 50800 is cut too; the second is as above.
+  Window far = window;
+  far[0].stride = Dim{1} << 40;
+  far[0].pad_before += far[0].stride;
+  CHECK(integers_of(plain(Conv{far, 1, int32, Accumulation::saturates_pairs}, operands)) ==
+        Dims{32767 - 50800, 32767 - 50800});
 }
 
 TEST_CASE("a float sum adds in ascending order, the bias last, and skips the padding") {
