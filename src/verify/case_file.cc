@@ -55,28 +55,6 @@ void write_case(OutputFiles& files, const fs::path& folder, const CaseContents& 
   }
 }
 
-// The member `key` of an object, which must be of this type if it is there.
-const Json* member(const Json& object, const std::string& key, Json::value_t type) {
-  const auto found = object.find(key);
-  if (found == object.end()) return nullptr;
-  const bool wants_number = type == Json::value_t::number_float;
-  if (found->type() == type || (wants_number && found->is_number())) return &*found;
-  const bool wants_count = type == Json::value_t::number_unsigned;
-  usage_error("\"{}\" holds a JSON {}, expected {}", key, found->type_name(),
-              wants_count ? "a whole number, 0 or more" : text("a JSON {}", Json(type).type_name()));
-}
-
-const Json& required(const Json& object, const std::string& key, Json::value_t type) {
-  const Json* value = member(object, key, type);
-  if (value == nullptr) usage_error("\"{}\" is missing", key);
-  return *value;
-}
-
-std::string string_at(const Json& object, const std::string& key, const std::string& otherwise = {}) {
-  const Json* value = member(object, key, Json::value_t::string);
-  return value != nullptr ? value->get<std::string>() : otherwise;
-}
-
 std::string path_at(const Json& object, const std::string& key, const fs::path& folder) {
   return (folder / required(object, key, Json::value_t::string).get<std::string>()).string();
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <set>
 
 #include "api/model_contents.h"
 #include "ops/movement.h"
@@ -19,6 +20,12 @@ namespace {
 using DeviceReader = std::function<DeviceDump(const std::vector<TensorInfo>& wanted)>;
 
 TensorInfo info_of(const NamedTensor& tensor) { return {tensor.name, tensor.value.type(), tensor.value.shape()}; }
+
+std::set<std::string> names_in(const std::vector<NamedTensor>& tensors) {
+  std::set<std::string> names;
+  for (const NamedTensor& tensor : tensors) names.insert(tensor.name);
+  return names;
+}
 
 // A device's tensor in the wanted type and, if it has that many elements, shape.
 Tensor adapted(Tensor tensor, const TensorInfo& wanted, std::vector<std::string>& notes) {
@@ -59,12 +66,11 @@ class Differ {
   // The caller's, then the device's, then seeded ones.
   void gather_inputs(const std::vector<NamedTensor>& inputs) {
     evidence_.inputs = inputs;
+    const std::set<std::string> given = names_in(inputs);
     std::vector<TensorInfo> open = contents_.inputs;
-    std::erase_if(
-        open, [&](const TensorInfo& info) { return std::ranges::count(inputs, info.name, &NamedTensor::name) > 0; });
+    std::erase_if(open, [&](const TensorInfo& info) { return given.contains(info.name); });
     for (const auto& [name, value] : read_(open).tensors) {
-      evidence_.inputs.push_back(
-          {name, adapted(value, *std::ranges::find(open, name, &TensorInfo::name), report_.notes)});
+      evidence_.inputs.push_back({name, adapted(value, contents_.tensors[contents_.bindable.at(name)], report_.notes)});
     }
   }
 
@@ -93,10 +99,10 @@ class Differ {
     evidence_.values.assign(program().tensors.size(), {});
     for (TensorId id = 0; id < std::ssize(program().tensors); ++id) evidence_.values[id] = program().tensors[id].value;
     for (const auto& [name, id] : contents_.bindable) evidence_.values[id] = interpreter.input(name);
+    const std::set<std::string> given = names_in(evidence_.inputs);
     for (const TensorId id : program().inputs) {
       const std::string& name = evidence_.replay.name_of(id);
-      if (std::ranges::count(evidence_.inputs, name, &NamedTensor::name) == 0)
-        evidence_.inputs.push_back({name, evidence_.values[id]});
+      if (!given.contains(name)) evidence_.inputs.push_back({name, evidence_.values[id]});
     }
     return interpreter.kept();
   }

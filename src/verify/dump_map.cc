@@ -28,7 +28,8 @@ Dims axes_for(const MapEntry& entry, Dim rank) {
 MapEntry entry_of(const Json& object) {
   const std::set<std::string> keys = {"file",         "tensor", "type",   "axes",       "channel_multiple",
                                       "channel_axis", "shape",  "scales", "zero_point", "scale_axis"};
-  MapEntry entry{.file = object.at("file").get<std::string>(), .tensor = object.at("tensor").get<std::string>()};
+  MapEntry entry{.file = required(object, "file", Json::value_t::string).get<std::string>(),
+                 .tensor = required(object, "tensor", Json::value_t::string).get<std::string>()};
   for (const auto& item : object.items()) {
     if (!keys.contains(item.key()))
       usage_error("\"{}\" is no key, expected one of: {}", item.key(), std::vector(keys.begin(), keys.end()));
@@ -39,14 +40,17 @@ MapEntry entry_of(const Json& object) {
   }
   entry.file = file.lexically_normal().generic_string();
   if (object.contains("type")) {
-    const auto name = object.at("type").get<std::string>();
+    const std::string name = string_at(object, "type");
     entry.type = element_type_named(name);
     if (entry.type == ElementType::undefined)
       usage_error("the type is \"{}\", expected one such as int8 or float32", name);
   }
-  if (object.contains("axes")) entry.axes = object.at("axes").get<Dims>();
-  entry.channel_multiple = object.value("channel_multiple", entry.channel_multiple);
-  entry.channel_axis = object.value("channel_axis", entry.channel_axis);
+  if (const Json* axes = member(object, "axes", Json::value_t::array)) {
+    entry.axes.emplace();
+    for (const Json& axis : *axes) entry.axes->push_back(integer_of(axis, "axes"));
+  }
+  entry.channel_multiple = integer_at(object, "channel_multiple", entry.channel_multiple);
+  entry.channel_axis = integer_at(object, "channel_axis", entry.channel_axis);
   if (entry.channel_multiple < 1 || entry.channel_multiple > 65536) {
     usage_error("channel_multiple is {}, expected 1 to 65536", entry.channel_multiple);
   }
@@ -89,17 +93,15 @@ Tensor MapEntry::load(const Tensor& stored, const Shape& shape) const {
 std::vector<MapEntry> read_map(const std::string& path, const Limits& limits) {
   std::vector<MapEntry> entries;
   read_json(path, limits, [&](const Json& map) {
-    if (const Dim version = map.value("version", Dim{kVersion}); version != kVersion) {
+    if (const Dim version = integer_at(map, "version", kVersion); version != kVersion) {
       usage_error("the map's version is {}, expected {}", version, kVersion);
     }
     std::set<std::string> files;
-    for (const Json& object : map.at("tensors")) {
+    for (const Json& object : required(map, "tensors", Json::value_t::array)) {
       try {
         MapEntry entry = entry_of(object);
         if (!files.insert(entry.file).second) usage_error("the file \"{}\" is listed twice", entry.file);
         entries.push_back(std::move(entry));
-      } catch (const Json::exception& error) {
-        usage_error("entry {}: {}", entries.size(), reason_of(error));
       } catch (const Error& error) {
         usage_error("entry {}: {}", entries.size(), error.status.reason);
       }

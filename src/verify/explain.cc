@@ -131,10 +131,11 @@ class Search {
     const Replay all_grouped = replay_with(list);
     const Operations cone = all_grouped.cone(output_, evidence_.given);
     Operations grouped;
+    std::map<Dim, const Operation*> by_index;
+    for (const Operation* operation : cone_) by_index[operation->info.index] = operation;
     for (const Operation* operation : cone) {
-      const auto literal =
-          std::ranges::find(cone_, operation->info.index, [](const Operation* o) { return o->info.index; });
-      if (literal != cone_.end() && (*literal)->outputs != operation->outputs) grouped.push_back(*literal);
+      const Operation* literal = by_index[operation->info.index];
+      if (literal != nullptr && literal->outputs != operation->outputs) grouped.push_back(literal);
     }
     const std::size_t before = fits.size();
     for (std::size_t k = 0; grouped.size() <= most && k < grouped.size(); ++k) {

@@ -1,6 +1,7 @@
 // Reading the JSON files that describe cases and dumps.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <nlohmann/json.hpp>
 #include <string>
@@ -16,7 +17,16 @@ using Json = nlohmann::json;
 /// Whatever is wrong with it, or `work` finds wrong, is a usage error that names the file.
 void read_json(const std::string& path, const Limits& limits, const std::function<void(const Json&)>& work);
 
-/// The library's message, without the identifier in brackets that it starts with.
-std::string reason_of(const Json::exception& error);
+// These check types, which Json::get() does not: it would take 1.5 for 1.
+
+/// The member `key` of an object, which must be of this type if it is there. Any number will do for a number_float.
+const Json* member(const Json& object, const std::string& key, Json::value_t type);
+const Json& required(const Json& object, const std::string& key, Json::value_t type);
+
+std::string string_at(const Json& object, const std::string& key, const std::string& otherwise = {});
+std::int64_t integer_at(const Json& object, const std::string& key, std::int64_t otherwise);
+
+/// `value` is, or is in, the member `key`.
+std::int64_t integer_of(const Json& value, const std::string& key);
 
 }  // namespace qref

@@ -115,7 +115,12 @@ def test_a_map_serves_both_ways(qref, identity):
         ({"axes": [0, 0, 1]}, "expected each of its 3 once"),
         ({"type": "char"}, 'the type is "char"'),
         ({"tensor": "a/z"}, 'did you mean "a/y"'),
-        ({"tensor": 7}, "entry 0"),
+        ({"tensor": 7}, 'entry 0: "tensor" holds a JSON number, expected a JSON string'),
+        ({"axes": [0, 1.5, 2]}, '"axes" holds 1.5, expected a whole number'),
+        ({"channel_multiple": 1e19}, '"channel_multiple" holds 1e+19, expected a whole number'),
+        ({"channel_axis": 2**64 - 1}, "expected a whole number"),
+        ({"channel_multiple": 0}, "expected 1 to 65536"),
+        ({"channel_multiple": 2, "channel_axis": 3}, "but it has 3 axes"),
     ],
 )
 def test_a_bad_map_writes_nothing(qref, identity, change, cause):

@@ -24,7 +24,8 @@ void model(std::string_view bytes);
 /// report is made into a page and a reproducer.
 void diff(std::string_view bytes);
 
-/// Gives the bytes to each reader of tensors: .npy, TensorProto, hex, lists, raw dumps and map files.
+/// Gives the bytes to each reader of tensors: .npy, TensorProto, hex, lists, raw dumps, and the JSON files that
+/// describe them.
 void tensors(std::string_view bytes);
 
 /// Builds a valid graph by the choices that the bytes make, and runs it on plain kernels and on every target.

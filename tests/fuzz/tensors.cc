@@ -8,9 +8,11 @@
 #include "io/npy.h"
 #include "qref/dump.h"
 #include "qref/files.h"
+#include "qref/tosa_test.h"
 #include "tensor/boundary.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
+#include "verify/test_case.h"
 
 namespace qref::fuzz {
 namespace {
@@ -75,7 +77,10 @@ void tensors(std::string_view bytes) {
   const Folder folder;
   if (bytes.starts_with('{')) {
     folder.add("x.bin", std::string(48, '\x81'));
-    check_dump(read_dump(folder.path(), wanted, folder.add("map.json", bytes), kLimits));
+    const std::string json = folder.add("case.json", bytes);
+    check_dump(read_dump(folder.path(), wanted, json, kLimits));
+    check_status(guarded([&] { apply_flags(read_case_folder(folder.path(), kLimits).flags, {}); }));
+    check_status(read_tosa_test(json, kLimits).status());
   } else {
     check_tensor(read_tensor(folder.add(bytes.size() % 5 < 2 ? "x" : "y.bin", bytes), kLimits), other);
     check_dump(read_dump(folder.path(), wanted, {}, kLimits));
