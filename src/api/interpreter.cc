@@ -220,6 +220,8 @@ Status Interpreter::run() noexcept {
   return guarded([&] { state_->run(); }, state_->contents.name);
 }
 
+void Interpreter::reset_variables() noexcept { state_->executor.reset_variables(); }
+
 const std::vector<Tensor>& Interpreter::outputs() const noexcept { return state_->outputs; }
 const std::vector<NamedTensor>& Interpreter::kept() const noexcept { return state_->kept; }
 std::vector<OperationTime> Interpreter::operation_times() const { return state_->executor.operation_times(); }

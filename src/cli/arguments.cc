@@ -22,11 +22,15 @@ void add_limits(CLI::App& app, Limits& limits) {
   const auto add = [&](Limit which, std::int64_t& limit, const std::string& help) {
     return app.add_option(option_for(which), limit, help)->capture_default_str()->group("Limits")->type_name("N");
   };
-  const auto in_bytes = CLI::AsSizeValue(false).description("");
-  add(Limit::file_bytes, limits.file_bytes, "Bytes in a model or tensor file; takes units, as 4GiB")
-      ->transform(in_bytes);
-  add(Limit::json_bytes, limits.json_bytes, "Bytes in a JSON file")->transform(in_bytes);
-  add(Limit::memory_bytes, limits.memory_bytes, "Bytes of tensors that a run holds at once")->transform(in_bytes);
+  const auto add_size = [&](Limit which, std::int64_t& limit, const std::string& help) {
+    add(which, limit, help)
+        ->transform(CLI::AsSizeValue(false).description(""))
+        ->type_name("SIZE")
+        ->default_str(std::to_string(limit >> 20) + "MiB");
+  };
+  add_size(Limit::file_bytes, limits.file_bytes, "Bytes in a model or tensor file; takes units, as 4GiB");
+  add_size(Limit::json_bytes, limits.json_bytes, "Bytes in a JSON file");
+  add_size(Limit::memory_bytes, limits.memory_bytes, "Bytes of tensors that a run holds at once");
   add(Limit::work, limits.work, "Elements computed and terms summed in a run");
   add(Limit::rank, limits.rank, "Axes of a tensor");
   add(Limit::nesting, limits.nesting, "Depth of messages in a file, and of subgraphs");
@@ -43,9 +47,12 @@ void add_loading(CLI::App& app, Arguments& arguments) {
          "How a WebNN graph's images are laid out (default: nhwc)")
       ->check(CLI::IsMember({"nhwc", "nchw"}))
       ->group(group);
-  app.add_option("--tosa-level", arguments.load.tosa_level, "Check a TOSA level's limits: 8k or none")->group(group);
+  app.add_option("--tosa-level", arguments.load.tosa_level, "Check a TOSA level's limits: 8k or none")
+      ->type_name("LEVEL")
+      ->group(group);
   app.add_option("--tosa-profile", arguments.load.tosa_profile,
                  "Refuse TOSA 1.0 operations outside a profile, as INT+int16+int4")
+      ->type_name("PROFILE")
       ->group(group);
   add_limits(app, arguments.load.limits);
 }
@@ -70,8 +77,10 @@ void add_running(CLI::App& app, Arguments& arguments) {
   std::string targets;
   for (const std::string& target : kernel_targets()) targets += ", " + target;
   app.add_option("--kernels", arguments.run.kernels, "plain, tuned" + targets + ": all give the same bits")
+      ->type_name("NAME")
       ->capture_default_str();
   app.add_option("--threads", arguments.run.threads, "Threads to share the work; they change no bit")
+      ->type_name("N")
       ->capture_default_str();
   app.add_option("--arithmetic", arguments.run.arithmetic,
                  "Departures from the format's arithmetic: presets (android-cpu) and SWITCH=VALUE[@OPERATION]")
@@ -168,8 +177,10 @@ void add_gen(CLI::App& app, Arguments& arguments) {
                               "qref gen model.tosa --out cases");
   add_model(gen, arguments);
   gen.add_option("--out", arguments.out, "Where the case folders go")->type_name("DIR")->required();
-  gen.add_option("--seed,--random", arguments.seed, "A seed gives the same cases on every host")->capture_default_str();
-  gen.add_option("--count", arguments.random_cases, "How many random cases")->capture_default_str();
+  gen.add_option("--seed,--random", arguments.seed, "A seed gives the same cases on every host")
+      ->type_name("SEED")
+      ->capture_default_str();
+  gen.add_option("--count", arguments.random_cases, "How many random cases")->type_name("N")->capture_default_str();
   add_repeated(gen, "--input,--constant", arguments.inputs,
                "An input that is the same in every case, such as weights or a shape");
   add_running(gen, arguments);

@@ -47,6 +47,7 @@ class Executor {
   void time_operations() { timed_ = true; }
 
   std::vector<Tensor> run();
+  void reset_variables() { variables_.clear(); }
 
   /// What the last run kept of what it computed, and how long its operations took.
   std::vector<NamedTensor> take_kept() { return std::move(kept_); }

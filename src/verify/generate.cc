@@ -93,6 +93,7 @@ class Generator {
 
   bool succeeds(Interpreter& interpreter, const std::vector<Tensor>& inputs) {
     for (std::size_t k = 0; k < inputs.size(); ++k) unwrap(interpreter.set_input(varied_[k].name, inputs[k]));
+    interpreter.reset_variables();  // Each case is a first run.
     last_ = interpreter.run();
     if (last_.verdict == Verdict::usage) throw Error{last_};
     for (const NamedTensor& tensor : interpreter.kept()) spent_ += tensor.value.size() + kElementsPerTensor;

@@ -1,5 +1,6 @@
 // Whole files: their syntax, constants, blocks and variables.
 #include "graphs.h"
+#include "qref/generate.h"
 #include "support/catch.h"
 #include "tensor/error.h"
 
@@ -258,6 +259,18 @@ TEST_CASE("a variable lasts from run to run, in one interpreter", "[tosa]") {
       CHECK(floats_of(interpreter.outputs()[0])[0] == total);
       CHECK(floats_of(unwrap(interpreter.tensor("v")))[0] == total);
     }
+    interpreter.reset_variables();
+    unwrap(interpreter.run());
+    CHECK(floats_of(interpreter.outputs()[0])[0] == 12);
+  }
+}
+
+TEST_CASE("each generated case starts from a variable's first value", "[tosa]") {
+  const Model loaded = unwrap(Model::parse(running_total("IDENTITY", "IDENTITY", "data: [0,0,0,64]")));
+  const GeneratedCases generated = unwrap(generate_cases(loaded));
+  REQUIRE(generated.cases.size() > 1);
+  for (const GeneratedCase& made : generated.cases) {
+    CHECK(made.outputs.at(0).value.data<float>()[0] == 2 + made.inputs.at(0).value.data<float>()[0]);
   }
 }
 
