@@ -45,6 +45,7 @@ class Search {
     }
     for (const auto& [name, value] : evidence.device) all_given_.push_back(name);
     for (const Operation* operation : cone_) {
+      cone_by_index_[operation->info.index] = operation;
       const auto results = evidence.results.find(operation);
       if (results == evidence.results.end()) continue;
       inner_values_.insert(inner_values_.end(), results->second.begin(), results->second.end());
@@ -131,11 +132,10 @@ class Search {
     const Replay all_grouped = replay_with(list);
     const Operations cone = all_grouped.cone(output_, evidence_.given);
     Operations grouped;
-    std::map<Dim, const Operation*> by_index;
-    for (const Operation* operation : cone_) by_index[operation->info.index] = operation;
     for (const Operation* operation : cone) {
-      const Operation* literal = by_index[operation->info.index];
-      if (literal != nullptr && literal->outputs != operation->outputs) grouped.push_back(literal);
+      const auto literal = cone_by_index_.find(operation->info.index);
+      if (literal != cone_by_index_.end() && literal->second->outputs != operation->outputs)
+        grouped.push_back(literal->second);
     }
     const std::size_t before = fits.size();
     for (std::size_t k = 0; grouped.size() <= most && k < grouped.size(); ++k) {
@@ -195,6 +195,7 @@ class Search {
   const Evidence& evidence_;
   TensorId output_;
   Operations cone_;
+  std::map<Dim, const Operation*> cone_by_index_;
   Operations switchable_;
   std::vector<std::string> targets_;    // What the device gave of the wrong operation.
   std::vector<std::string> all_given_;  // And of all.

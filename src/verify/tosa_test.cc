@@ -81,9 +81,9 @@ bool is_tosa_test(const std::string& path) noexcept {
     const std::string source = read_file(path, {});
     constexpr std::string_view kKey = "\"tosa_file\"";
     const std::string_view rest = first_token_on(source);
+    if (!rest.starts_with('{')) return false;
     const std::size_t key = rest.find(kKey);
-    return rest.starts_with('{') && key != std::string::npos &&
-           first_token_on(rest.substr(key + kKey.size())).starts_with(':');
+    return key != std::string::npos && first_token_on(rest.substr(key + kKey.size())).starts_with(':');
   });
   return answer.ok() && *answer;
 }
