@@ -27,9 +27,16 @@ function(qref_compile_options target)
 endfunction()
 
 # qref_component(NAME [LIBRARIES...]) compiles the sources in the current folder as the object library qref_NAME,
-# which becomes part of the library. One of LIBRARIES that is more than headers must be in QREF_LINKED_LIBRARIES.
+# which becomes part of the library. So are those of each subfolder that has no CMakeLists.txt of its own.
+# One of LIBRARIES that is more than headers must be in QREF_LINKED_LIBRARIES.
 function(qref_component name)
-  file(GLOB sources CONFIGURE_DEPENDS *.cc)
+  file(GLOB sources CONFIGURE_DEPENDS *.cc */*.cc)
+  file(GLOB own_lists */CMakeLists.txt)
+  foreach(own_list IN LISTS own_lists)
+    cmake_path(REPLACE_FILENAME own_list *.cc)
+    file(GLOB theirs ${own_list})
+    list(REMOVE_ITEM sources ${theirs})
+  endforeach()
   add_library(qref_${name} OBJECT ${sources})
   qref_compile_options(qref_${name})
   target_include_directories(qref_${name} PRIVATE ${qref_SOURCE_DIR}/include ${qref_SOURCE_DIR}/src)

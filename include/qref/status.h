@@ -17,6 +17,7 @@ enum class Verdict {
   invalid = 3,        ///< The model or its data break the format's rules.
   unsupported = 4,    ///< Legal, but not implemented or past a limit.
   unpredictable = 5,  ///< The format leaves this result undefined.
+  internal = 6,       ///< A fault in qref itself. It says nothing about the model or a device.
 };
 
 QREF_API const char* to_string(Verdict verdict) noexcept;

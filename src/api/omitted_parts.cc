@@ -1,7 +1,7 @@
 // What answers in place of each part that the build has switched off.
 #include "loaders/nnapi/loader.h"
+#include "loaders/onnx/file/tensor_proto.h"
 #include "loaders/onnx/loader.h"
-#include "loaders/onnx/tensor_proto.h"
 #include "loaders/tosa/loader.h"
 #include "loaders/webnn/loader.h"
 #include "runtime/fusion.h"

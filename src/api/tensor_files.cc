@@ -1,7 +1,7 @@
 #include "api/recognize.h"
 #include "io/files.h"
 #include "io/npy.h"
-#include "loaders/onnx/tensor_proto.h"
+#include "loaders/onnx/file/tensor_proto.h"
 #include "qref/files.h"
 #include "tensor/boundary.h"
 #include "tensor/error.h"

@@ -131,8 +131,7 @@ bool Stage::holds_for(const std::vector<Tensor>& tensors) const {
 Stage make_stage(const StageContext& context, std::size_t first) {
   const std::vector<Operation>& operations = context.program.operations;
   StageMaker maker(context);
-  if (!maker.add(operations[first]))
-    unsupported("internal error: operation {} cannot be lowered", operations[first].info.index);
+  if (!maker.add(operations[first])) internal_error("operation {} cannot be lowered", operations[first].info.index);
   for (std::size_t next = first + 1; next < operations.size() && maker.can_grow() && maker.add(operations[next]);)
     ++next;
   return std::move(maker).finish(first);

@@ -35,7 +35,7 @@ Status current_failure(const std::string& file) noexcept {
     } catch (const std::length_error&) {
       return out_of_memory();
     } catch (const std::exception& error) {
-      return {.verdict = Verdict::unsupported, .reason = text("internal error: {}", error.what()), .file = file};
+      return {.verdict = Verdict::internal, .reason = error.what(), .file = file};
     }
   } catch (...) {
     return out_of_memory();

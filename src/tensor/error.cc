@@ -38,6 +38,7 @@ const char* to_string(Verdict verdict) noexcept {
     case Verdict::invalid: return "invalid";
     case Verdict::unsupported: return "unsupported";
     case Verdict::unpredictable: return "unpredictable";
+    case Verdict::internal: return "internal";
   }
   return "";
 }

@@ -59,6 +59,12 @@ template <class... Args>
   fail(Verdict::usage, text<Args...>(pattern, args...));
 }
 
+/// For a state that only a fault in qref can lead to.
+template <class... Args>
+[[noreturn]] void internal_error(Pattern<Args...> pattern, const Args&... args) {
+  fail(Verdict::internal, text<Args...>(pattern, args...));
+}
+
 /// Unsupported, until the caller raises `limit`.
 template <class... Args>
 [[noreturn]] void past_limit(Limit limit, Pattern<Args...> pattern, const Args&... args) {
@@ -71,7 +77,8 @@ void require(bool holds, Pattern<Args...> pattern, const Args&... args) {
   if (!holds) invalid<Args...>(pattern, args...);
 }
 
-/// Lays an error at `operation`'s door. One that has an operation already came from a subgraph, and keeps its place.
+/// Attaches `operation` and its line to the error. If the error has an operation already, that one is in a subgraph:
+/// it moves into the reason, and its line stays.
 void attribute_to(const OperationInfo& operation, Status& status);
 
 /// Runs `work`, and attributes any error to `operation`.

@@ -12,7 +12,7 @@
 #include "tensor/boundary.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
-#include "verify/test_case.h"
+#include "verify/cases/test_case.h"
 
 namespace qref::fuzz {
 namespace {

@@ -7,8 +7,8 @@
 #include "support/catch.h"
 #include "support/helpers.h"
 #include "tensor/error.h"
-#include "verify/markup.h"
-#include "verify/process.h"
+#include "verify/cases/process.h"
+#include "verify/report/markup.h"
 
 namespace qref::test {
 namespace {

@@ -2,7 +2,7 @@
 #include "support/catch.h"
 #include "support/helpers.h"
 #include "tensor/error.h"
-#include "verify/html_charts.h"
+#include "verify/report/html_charts.h"
 
 namespace qref::test {
 namespace {

@@ -68,7 +68,7 @@ void TextProto::move_to(pb::MessageLite& generated) {
   arena_.Reset();
   pb::io::CodedInputStream stream(reinterpret_cast<const std::uint8_t*>(bytes.data()), static_cast<int>(bytes.size()));
   stream.SetRecursionLimit(Limits::kMostDepth);
-  if (!generated.ParsePartialFromCodedStream(&stream)) unsupported("internal error: the two forms of a schema differ");
+  if (!generated.ParsePartialFromCodedStream(&stream)) internal_error("the two forms of a schema differ");
 }
 
 TextPosition TextPosition::field(std::string_view name, int index) const {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <set>
 
-#include "loaders/onnx/checked_lowering.h"
-#include "loaders/onnx/integer_qdq.h"
-#include "loaders/onnx/scope.h"
-#include "loaders/onnx/writer.h"
+#include "loaders/onnx/file/writer.h"
+#include "loaders/onnx/graph/checked_lowering.h"
+#include "loaders/onnx/graph/scope.h"
+#include "loaders/onnx/quantized/integer_qdq.h"
 #include "tensor/error.h"
 
 namespace qref::onnx {

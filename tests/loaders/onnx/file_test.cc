@@ -3,7 +3,7 @@
 #include <fstream>
 #include <random>
 
-#include "loaders/onnx/tensor_proto.h"
+#include "loaders/onnx/file/tensor_proto.h"
 #include "notation.h"
 #include "support/catch.h"
 

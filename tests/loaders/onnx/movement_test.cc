@@ -1,6 +1,6 @@
 // Operators that make or move elements, and signatures. Expected values follow ONNX's operator documentation.
+#include "loaders/onnx/graph/signature.h"
 #include "loaders/onnx/loader.h"
-#include "loaders/onnx/signature.h"
 #include "notation.h"
 #include "support/catch.h"
 

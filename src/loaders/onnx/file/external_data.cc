@@ -1,0 +1,63 @@
+#include "loaders/onnx/file/external_data.h"
+
+#include <algorithm>
+#include <charconv>
+#include <filesystem>
+#include <fstream>
+
+#include "tensor/error.h"
+
+namespace qref::onnx {
+namespace {
+
+namespace fs = std::filesystem;
+
+Dim byte_count(std::string_view key, const std::string& digits) {
+  Dim count = 0;
+  const char* last = digits.data() + digits.size();
+  const auto [end, error] = std::from_chars(digits.data(), last, count);
+  require(error == std::errc{} && end == last && count >= 0,
+          "the external data's {} is \"{}\", expected a number of bytes", key, digits);
+  return count;
+}
+
+fs::path file_inside(const std::optional<std::string>& folder, const std::string& location) {
+  const fs::path relative(location);
+  const bool climbs = std::find(relative.begin(), relative.end(), "..") != relative.end();
+  require(!location.empty() && location.find('\0') == std::string::npos && !relative.has_root_path() && !climbs,
+          "the external data's location is \"{}\", expected a relative path without \"..\"", location);
+  if (!folder) usage_error("its data is in \"{}\", which only a model loaded from a file can reach", location);
+
+  std::error_code error;
+  const fs::path root = fs::canonical(folder->empty() ? "." : *folder, error);
+  if (error) usage_error("cannot read the folder {}: {}", *folder, error.message());
+  require(!fs::is_symlink(root / relative, error), "the external data \"{}\" is a symbolic link", location);
+  fs::path file = fs::canonical(root / relative, error);
+  if (error) usage_error("cannot read the external data {}: {}", (root / relative).string(), error.message());
+  require(std::mismatch(root.begin(), root.end(), file.begin(), file.end()).first == root.end(),
+          "the external data \"{}\" lies outside the model's folder", location);
+  require(fs::is_regular_file(file, error), "the external data \"{}\" is not a regular file", location);
+  return file;
+}
+
+}  // namespace
+
+std::string read_external_data(const ExternalData& where, const std::optional<std::string>& folder, Dim size) {
+  const fs::path path = file_inside(folder, where.location);
+  std::ifstream file(path, std::ios::binary | std::ios::ate);
+  if (!file) usage_error("cannot open the external data {}", path.string());
+  const Dim file_size = file.tellg();
+  const Dim offset = byte_count("offset", where.offset);
+  require(offset <= file_size, "the external data's offset is {}, but \"{}\" has {} bytes", offset, where.location,
+          file_size);
+  const Dim length = where.length ? byte_count("length", *where.length) : file_size - offset;
+  require(length <= file_size - offset, "the external data takes {} bytes from offset {}, but \"{}\" has {}", length,
+          offset, where.location, file_size);
+  require(length == size, "the external data has {} bytes, expected {}", length, size);
+
+  std::string bytes(size, '\0');
+  if (!file.seekg(offset).read(bytes.data(), size)) usage_error("cannot read the external data {}", path.string());
+  return bytes;
+}
+
+}  // namespace qref::onnx

@@ -1,0 +1,252 @@
+#include "loaders/onnx/file/source.h"
+
+#include <algorithm>
+#include <array>
+
+#include "loaders/common/proto_schema.h"
+#include "loaders/common/text_proto.h"
+#include "loaders/onnx/file/tensor_proto.h"
+#include "loaders/onnx/file/wire.h"
+#include "qref/onnx.pb.h"
+#include "tensor/error.h"
+
+namespace qref::onnx {
+namespace {
+
+constexpr Dim kNewestIrVersion = 13;
+constexpr Dim kFirstIrVersionWithImports = 3;
+
+template <class Message>
+using Repeated = google::protobuf::RepeatedPtrField<Message>;
+
+std::string domain_named(const std::string& name) { return name == "ai.onnx" ? "" : name; }
+
+std::string node_type(const std::string& domain, const std::string& name) {
+  return domain_named(domain).empty() ? name : domain + "." + name;
+}
+
+Imports read_imports(const Repeated<proto::Import>& messages) {
+  Imports imports;
+  for (const proto::Import& message : messages) {
+    Dim& version = imports[domain_named(message.domain())];
+    version = std::max<Dim>(version, message.version());  // Of a domain imported twice, the higher version counts.
+  }
+  return imports;
+}
+
+// The attribute's type in lower case. No field of another type may be set.
+std::string kind_of(const proto::Attribute& message) {
+  const std::array<std::pair<const char*, bool>, proto::Attribute::Kind_ARRAYSIZE> kinds{{
+      {"", false},
+      {"float", message.has_f()},
+      {"int", message.has_i()},
+      {"string", message.has_s()},
+      {"tensor", message.has_t()},
+      {"graph", message.has_g()},
+      {"floats", !message.floats().empty()},
+      {"ints", !message.ints().empty()},
+      {"strings", !message.strings().empty()},
+      {"tensors", !message.tensors().empty()},
+      {"graphs", !message.graphs().empty()},
+      {"sparse_tensor", message.has_sparse_tensor()},
+      {"sparse_tensors", !message.sparse_tensors().empty()},
+      {"type_proto", message.has_tp()},
+      {"type_protos", !message.type_protos().empty()},
+  }};
+  require(message.type() != proto::Attribute::UNDEFINED, "attribute {} has no type", message.name());
+  std::string declared = kinds[message.type()].first;
+  for (const auto& [kind, is_set] : kinds) {
+    if (is_set && kind != declared) invalid("attribute {} has type {} but holds {}", message.name(), declared, kind);
+  }
+  return declared;
+}
+
+void read_type(const proto::Type& message, TensorInfo& info) {
+  if (message.value_case() == proto::Type::VALUE_NOT_SET) return;
+  if (!message.has_tensor_type()) unsupported("sequences, maps, optionals and sparse values are not implemented");
+  const proto::Type::Array& array = message.tensor_type();
+  if (array.elem_type() != 0) info.type = element_type_numbered(array.elem_type());
+  if (!array.has_shape()) return;
+  Shape shape;
+  for (const proto::Shape::Extent& extent : array.shape().dim()) {
+    require(extent.dim_value() >= kUnknownExtent, "it has an extent of {}", extent.dim_value());
+    shape.push_back(extent.has_dim_value() ? extent.dim_value() : kUnknownExtent);
+    info.extent_names.push_back(extent.dim_param());
+  }
+  info.shape = std::move(shape);
+}
+
+class Reader {
+ public:
+  Reader(const ModelFile& file, const Limits& limits) : decoder_(limits, file.folder) {}
+
+  SourceModel read(const proto::Model& message, const TextPosition& at) && {
+    const Dim version = message.ir_version();
+    require(version > 0, "the model has no ir_version");
+    if (version > kNewestIrVersion)
+      unsupported("ir_version is {}, and the newest known is {}", version, kNewestIrVersion);
+    model_.ir_version = version;
+    model_.imports = read_imports(message.opset_import());
+    if (version < kFirstIrVersionWithImports) model_.imports.emplace("", 1);
+    require(!model_.imports.empty(), "the model has no opset_import, which IR version {} requires", version);
+    require(message.has_graph(), "the model has no graph");
+
+    model_.graph = graph(message.graph(), at.field("graph"));
+    for (int i = 0; i < message.graph().input_size(); ++i) {
+      const proto::Type& type = message.graph().input(i).type();
+      const bool typed = type.has_tensor_type() ? type.tensor_type().elem_type() != 0
+                                                : type.value_case() != proto::Type::VALUE_NOT_SET;
+      const SourceTensor& input = model_.graph.inputs[i];
+      at_place(input.place, [&] { require(typed, "input \"{}\" has no type", input.info.name); });
+    }
+    for (int i = 0; i < message.functions_size(); ++i) {
+      const TextPosition position = at.field("functions", i);
+      at_place(position.place(), [&] { add_function(message.functions(i), position); });
+    }
+    model_.data_files.assign(decoder_.data_files().begin(), decoder_.data_files().end());
+    return std::move(model_);
+  }
+
+ private:
+  // Runs `work` and names its subject in any error. An unsupported value only becomes the model's refusal.
+  template <class Work>
+  void about(std::string_view role, const std::string& name, Place place, Work&& work) {
+    try {
+      at_place(place, work);
+    } catch (Error& error) {
+      error.status.reason = text("{} \"{}\": {}", role, name, error.status.reason);
+      if (error.status.verdict != Verdict::unsupported) throw;
+      if (!model_.refusal) model_.refusal = error.status;
+    }
+  }
+
+  std::vector<SourceTensor> values(const Repeated<proto::Value>& messages, const TextPosition& at, const char* field) {
+    std::vector<SourceTensor> tensors;
+    for (int i = 0; i < messages.size(); ++i) {
+      SourceTensor tensor{.info = {.name = messages[i].name()}, .place = at.field(field, i).place()};
+      about(field, tensor.info.name, tensor.place, [&] {
+        require(!tensor.info.name.empty(), "it has no name");
+        read_type(messages[i].type(), tensor.info);
+      });
+      tensors.push_back(std::move(tensor));
+    }
+    return tensors;
+  }
+
+  template <class Message>
+  SourceTensor initializer(const Message& message, const std::string& name, Place place) {
+    SourceTensor tensor{.info = {.name = name}, .place = place};
+    about("initializer", name, place, [&] {
+      require(!name.empty(), "it has no name");
+      tensor.value = decoder_.decode(message);
+      tensor.info.type = tensor.value.type();
+      tensor.info.shape = tensor.value.shape();
+    });
+    return tensor;
+  }
+
+  std::shared_ptr<const Attribute> attribute(const proto::Attribute& message, const TextPosition& at) {
+    auto result = std::make_shared<Attribute>();
+    result->kind = kind_of(message);
+    result->reference = message.ref_attr_name();
+    if (!result->reference.empty()) return result;
+    const auto decode = [&](const auto& tensor) {
+      about("attribute", message.name(), at.place(), [&] { result->tensor = decoder_.decode(tensor); });
+    };
+    switch (message.type()) {
+      case proto::Attribute::FLOAT: result->floats = {message.f()}; break;
+      case proto::Attribute::INT: result->integers = {message.i()}; break;
+      case proto::Attribute::STRING: result->strings = {message.s()}; break;
+      case proto::Attribute::FLOATS: result->floats.assign(message.floats().begin(), message.floats().end()); break;
+      case proto::Attribute::INTS: result->integers.assign(message.ints().begin(), message.ints().end()); break;
+      case proto::Attribute::STRINGS: result->strings.assign(message.strings().begin(), message.strings().end()); break;
+      case proto::Attribute::TENSOR: decode(message.t()); break;
+      case proto::Attribute::SPARSE_TENSOR: decode(message.sparse_tensor()); break;
+      case proto::Attribute::GRAPH:
+        result->graph = std::make_shared<SourceGraph>(graph(message.g(), at.field("g")));
+        break;
+      default: break;  // No implemented operator has an attribute of another type.
+    }
+    return result;
+  }
+
+  Attributes attributes(const Repeated<proto::Attribute>& messages, const TextPosition& at, const char* field) {
+    Attributes result;
+    for (int i = 0; i < messages.size(); ++i) {
+      const std::string& name = messages[i].name();
+      require(!name.empty(), "attribute {} has no name", i);
+      require(result.emplace(name, attribute(messages[i], at.field(field, i))).second, "attribute {} is given twice",
+              name);
+    }
+    return result;
+  }
+
+  std::vector<SourceNode> nodes(const Repeated<proto::Node>& messages, const TextPosition& at) {
+    std::vector<SourceNode> result;
+    for (int i = 0; i < messages.size(); ++i) {
+      const proto::Node& message = messages[i];
+      const TextPosition position = at.field("node", i);
+      SourceNode node{.info = {i, node_type(message.domain(), message.op_type()), message.name(), position.place()},
+                      .domain = domain_named(message.domain()),
+                      .overload = message.overload(),
+                      .inputs = {message.input().begin(), message.input().end()},
+                      .outputs = {message.output().begin(), message.output().end()}};
+      within(node.info, [&] {
+        require(!message.op_type().empty(), "it has no op_type");
+        node.attributes = attributes(message.attribute(), position, "attribute");
+      });
+      result.push_back(std::move(node));
+    }
+    return result;
+  }
+
+  SourceGraph graph(const proto::Graph& message, const TextPosition& at) {
+    SourceGraph result{.name = message.name(), .inputs = values(message.input(), at, "input")};
+    for (int i = 0; i < message.initializer_size(); ++i) {
+      const proto::Tensor& dense = message.initializer(i);
+      result.initializers.push_back(initializer(dense, dense.name(), at.field("initializer", i).place()));
+    }
+    for (int i = 0; i < message.sparse_initializer_size(); ++i) {
+      const proto::SparseTensor& sparse = message.sparse_initializer(i);
+      result.initializers.push_back(
+          initializer(sparse, sparse.values().name(), at.field("sparse_initializer", i).place()));
+    }
+    result.outputs = values(message.output(), at, "output");
+    result.nodes = nodes(message.node(), at);
+    return result;
+  }
+
+  void add_function(const proto::Function& message, const TextPosition& at) {
+    const std::string type = node_type(message.domain(), message.name());
+    require(!message.name().empty(), "a function has no name");
+    SourceFunction function{.imports = read_imports(message.opset_import()),
+                            .inputs = {message.input().begin(), message.input().end()},
+                            .outputs = {message.output().begin(), message.output().end()},
+                            .attributes = attributes(message.attribute_proto(), at, "attribute_proto"),
+                            .nodes = nodes(message.node(), at)};
+    for (const std::string& name : message.attribute()) {
+      require(function.attributes.emplace(name, nullptr).second, "function {} lists attribute {} twice", type, name);
+    }
+    require(model_.functions.emplace(std::pair{type, message.overload()}, std::move(function)).second,
+            "function {} is defined twice", type);
+  }
+
+  TensorDecoder decoder_;
+  SourceModel model_;
+};
+
+}  // namespace
+
+SourceModel read_model(const ModelFile& file, const Limits& limits) {
+  proto::Model message;
+  if (!file.is_text) {
+    parse_binary(file.bytes, "Model", limits, message);
+    return Reader(file, limits).read(message, {});
+  }
+  const ProtoSchema schema(kSchema);
+  TextProto parsed(file.bytes, schema.message("Model"), limits);
+  parsed.move_to(message);
+  return Reader(file, limits).read(message, parsed.position());
+}
+
+}  // namespace qref::onnx

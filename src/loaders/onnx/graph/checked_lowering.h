@@ -1,0 +1,21 @@
+// The `lower` of an ONNX operation.
+#pragma once
+
+#include <memory>
+
+#include "loaders/onnx/graph/signature.h"
+
+namespace qref::onnx {
+
+/// Checks the operands' types, not all of which are known at load, and then calls the operator's lowering.
+struct CheckedLowering {
+  std::shared_ptr<const Node> node;
+  void (*lower)(Lowering&, const Node&);
+
+  void operator()(Lowering& op) const;
+};
+
+/// The node that an operation was loaded from, or null if its operator is not implemented.
+std::shared_ptr<const Node> node_of(const Operation& operation);
+
+}  // namespace qref::onnx

@@ -1,0 +1,155 @@
+// Quantized operators without a sum of products or a window.
+#include <cfloat>
+
+#include "graph/expressions.h"
+#include "loaders/common/activations.h"
+#include "loaders/common/requantize.h"
+#include "loaders/onnx/quantized/qlinear.h"
+#include "loaders/onnx/quantized/quantize.h"
+#include "ops/cast.h"
+#include "ops/pool.h"
+#include "ops/quantize.h"
+#include "quant/elementary.h"
+#include "tensor/error.h"
+#include "tensor/float_format.h"
+
+namespace qref::onnx {
+namespace {
+
+using enum ElementType;
+
+Value real_input(const Lowering& op, Dim at, std::string_view name) {
+  return dequantized(per_tensor(name, quantized_input(op, at)));
+}
+
+Value fma(Value a, Value b, Value c) { return emit(ops::MultiplyAdd{}, {a, b, c}); }
+
+// Whether onnxruntime's innermost loop holds one element of `a` against a run of `b`.
+bool is_held_in_inner_loop(Shape a, Shape b) {
+  while (a.size() > 1 && b.size() > 1 && a.back() == 1 && b.back() == 1) {
+    a.pop_back();
+    b.pop_back();
+  }
+  return a.empty() || a.back() == 1;
+}
+
+void dynamic_quantize_linear(Lowering& op, const Node& /*node*/) {
+  const Encoding y = dynamic_encoding(op.input(0));
+  op.set_output(0, quantized(op, op.input(0), y));
+  op.set_output(1, y.scale);
+  op.set_output(2, y.zero);
+}
+
+void add(Lowering& op, const Node& /*node*/) {
+  op.set_output(0, qlinear_add(op, per_tensor("A", quantized_input(op, 0)), per_tensor("B", quantized_input(op, 3)),
+                               output_encoding(op, 6, op.input(0).type())));
+}
+
+void mul(Lowering& op, const Node& /*node*/) {
+  op.set_output(0, qlinear_mul(op, per_tensor("A", quantized_input(op, 0)), per_tensor("B", quantized_input(op, 3)),
+                               output_encoding(op, 6, op.input(0).type())));
+}
+
+void quantized_sigmoid(Lowering& op, const Node& /*node*/) {
+  const Value y = unary(ops::Unary::sigmoid, real_input(op, 0, "X"));
+  op.set_output(0, quantized(op, y, output_encoding(op, 3, op.input(0).type())));
+}
+
+void quantized_leaky_relu(Lowering& op, const Node& node) {
+  const Value y = leaky_relu(real_input(op, 0, "X"), node.real("alpha", 0.01F));
+  op.set_output(0, quantized(op, y, output_encoding(op, 3, op.input(0).type())));
+}
+
+void quantized_concat(Lowering& op, const Node& node) {
+  require(op.input_count() % 3 == 2, "there are {} inputs, expected 2 and then 3 for each part", op.input_count());
+  const Encoding y = output_encoding(op, 0, op.input(1).type());
+  Values parts;
+  for (Dim at = 2; at < op.input_count(); at += 3) {
+    const ElementType type = y.zero.type();
+    require(op.input(at).type() == type && op.input(at + 1).type() == float32 && op.input(at + 2).type() == type,
+            "inputs {} to {} have types {}, {} and {}, expected {}, float32 and {}", at, at + 2, op.input(at).type(),
+            op.input(at + 1).type(), op.input(at + 2).type(), type, type);
+    parts.push_back(quantized(op, real_input(op, at, text("input {}", at)), y, text("part{}.", parts.size())));
+  }
+  op.set_output(0, concat(parts, resolve_axis(node.integer("axis"), parts[0].rank())));
+}
+
+void quantized_where(Lowering& op, const Node& /*node*/) {
+  const Encoding z = output_encoding(op, 7, op.input(1).type());
+  const Value if_true = quantized(op, real_input(op, 1, "X"), z, "x.");
+  op.set_output(0, select(op.input(0), if_true, quantized(op, real_input(op, 4, "Y"), z, "y.")));
+}
+
+// For rows of n, with L = ln(FLT_MAX / n) in float32:
+//   e = f32(exp((x - max x + (L - 5) / x_scale) * x_scale)) in binary64, so that a row's sum cannot overflow
+//   y = saturate(round_half_even(e * floor(1 / y_scale) / sum of e) + y_zero)
+void quantized_softmax(Lowering& op, const Node& node) {
+  const Quantized x = per_tensor("X", quantized_input(op, 0));
+  const Encoding y = output_encoding(op, 3, x.stored.type());
+  const Shape shape = x.stored.shape();
+  AxisSplit rows = split_at(shape, resolve_axis(node.integer("axis", -1), x.stored.rank()));
+  if (node.integer("opset") < 13) rows = {rows.outer, rows.extent * rows.inner, 1};
+  if (x.stored.size() == 0) return op.set_output(0, x.stored);
+
+  const double room = round_to(float32, FLT_MAX / round_to(float32, static_cast<double>(rows.extent)));
+  const double shift = round_to(float32, elementary::log(room)) - 5;
+  const Value stored = reshape(x.stored, {rows.outer, rows.extent, rows.inner});
+  const Value below_max = to_float64(stored) - to_float64(reduce(ops::Binary::maximum, stored, {1}));
+  const Value scale = to_float64(x.scale);
+  const Value e = cast(unary(ops::Unary::exp, (below_max + shift / scale) * scale), float32);
+  const Value sum = emit(ops::StepwiseSum{{{.size = rows.extent}}}, {e});
+  op.set_output(0, reshape(quantized(op, e * unary(ops::Unary::floor, 1 / y.scale), {sum, y.zero}), shape));
+}
+
+constexpr std::string_view kBinary =
+    "A:T A_scale:float32 A_zero_point:T? B:T B_scale:float32 B_zero_point:T? C_scale:float32 C_zero_point:T? -> C:T";
+constexpr std::string_view kUnary = "X:T X_scale:float32 X_zero_point:T? Y_scale:float32 Y_zero_point:T? -> Y:T";
+
+constexpr OperatorRow kRows[] = {
+    {"DynamicQuantizeLinear@11", "x:float32 -> y:uint8 y_scale:float32 y_zero_point:uint8", "", "",
+     dynamic_quantize_linear},
+    {"com.microsoft.QuantizeLinear", "x:X y_scale:X y_zero_point:Y? -> y:Y", "axis:int",
+     "X=float32|float16 Y=bytes|int16|uint16|int4|uint4", quantize_linear},
+    {"com.microsoft.DequantizeLinear", "x:X x_scale:Y x_zero_point:X? -> y:Y", "axis:int",
+     "X=bytes|int16|uint16|int32|int4|uint4 Y=float32|float16", dequantize_linear},
+    {"com.microsoft.QLinearAdd", kBinary, "", "T=bytes", add},
+    {"com.microsoft.QLinearMul", kBinary, "", "T=bytes", mul},
+    {"com.microsoft.QLinearSigmoid", kUnary, "", "T=bytes", quantized_sigmoid},
+    {"com.microsoft.QLinearLeakyRelu", kUnary, "alpha:float", "T=bytes", quantized_leaky_relu},
+    {"com.microsoft.QLinearSoftmax", "X:T X_scale:float32 x_zero_point:T? y_scale:float32 y_zero_point:T -> Y:T",
+     "axis:int opset:int!", "T=bytes", quantized_softmax},
+    {"com.microsoft.QLinearConcat", "Y_scale:float32 Y_zero_point:T inputs:bytes|float32* -> Y:T", "axis:int!",
+     "T=bytes", quantized_concat},
+    {"com.microsoft.QLinearWhere",
+     "condition:bool X:T x_scale:float32 x_zero_point:T Y:T y_scale:float32 y_zero_point:T z_scale:float32 "
+     "z_zero_point:T -> Z:T",
+     "", "T=bytes", quantized_where},
+};
+
+}  // namespace
+
+// As onnxruntime has it on x86-64 with FMA, where the order of the operands shows in the last bit.
+Value qlinear_add(Lowering& op, Quantized a, Quantized b, const Encoding& y) {
+  if (is_held_in_inner_loop(a.stored.shape(), b.stored.shape())) std::swap(a, b);
+  const Value a_ratio = a.scale / y.scale;
+  const Value b_ratio = b.scale / y.scale;
+  const Value zeros = fma(a_ratio, cast(a.zero, float32), b_ratio * cast(b.zero, float32));
+  const Value rest = fma(cast(b.stored, float32), b_ratio, cast(y.zero, float32) - zeros);
+  const Value sum = fma(cast(a.stored, float32), a_ratio, rest);
+  const Rounding rounding = op.arithmetic().rounding.value_or(Rounding::half_even);
+  op.expose("unrounded", sum);
+  return emit(ops::Cast{y.zero.type(), Overflow::saturate, rounding}, {sum});
+}
+
+// saturate(round_half_even(f32((a - a_zero) * (b - b_zero)) * (a_scale * b_scale / y_scale) + y_zero))
+Value qlinear_mul(Lowering& op, const Quantized& a, const Quantized& b, const Encoding& y) {
+  const Value a_offset = cast(a.stored, int32) - cast(a.zero, int32);
+  const Value product = a_offset * (cast(b.stored, int32) - cast(b.zero, int32));
+  op.expose("accumulator", product);
+  const ops::Quantize to_output{.type = y.zero.type(), .zero_before_round = true};
+  return rescale(op, to_output, product, a.scale * b.scale / y.scale, y.zero);
+}
+
+OperatorRows qlinear_elementwise_operators() { return kRows; }
+
+}  // namespace qref::onnx

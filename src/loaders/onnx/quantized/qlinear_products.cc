@@ -1,0 +1,160 @@
+// Quantized convolutions and matrix products. ONNX lets their int32 sums overflow, which is unpredictable here.
+#include "graph/expressions.h"
+#include "loaders/common/rearrange.h"
+#include "loaders/common/requantize.h"
+#include "loaders/onnx/operators/parameters.h"
+#include "loaders/onnx/operators/products.h"
+#include "loaders/onnx/quantized/qlinear.h"
+#include "ops/products.h"
+#include "ops/quantize.h"
+#include "tensor/element_type.h"
+#include "tensor/error.h"
+
+namespace qref::onnx {
+namespace {
+
+using enum ElementType;
+
+// An operand of ConvInteger or MatMulInteger, which have no scales.
+Quantized unscaled_input(const Lowering& op, Dim at) {
+  const Value zero = op.optional_input(at + 2);
+  return {op.input(at), {}, zero ? zero : scalar_like(op.input(at), 0)};
+}
+
+Value per_channel(std::string_view role, Value parameter, Dim channels) {
+  if (parameter.size() == 1) return reshape(parameter, {});
+  require(parameter.shape() == Shape{channels}, "{} has shape {}, expected one element or [{}]", role,
+          parameter.shape(), channels);
+  return parameter;
+}
+
+// The sum of (x - x_zero) * (w - w_zero), plus the bias, as [N, spatial..., O].
+Value convolution_sum(Lowering& op, const Node& node, const Quantized& x, const Quantized& w, Value bias) {
+  ops::Conv conv = conv_of(node, x.stored, w.stored, bias, int32);
+  conv.accumulation = accumulation(op, ops::Accumulation::total_fits);
+  const Dim outputs = w.stored.dim(0);
+  return emit(conv, {to_channels_last(x.stored), to_channels_last(w.stored), bias,
+                     as_scalar("the zero point of x", x.zero), per_channel("the zero point of w", w.zero, outputs)});
+}
+
+// A scale or zero point for all of a matrix, or for each of its rows (axis -2) or columns (axis -1).
+Value per_line(std::string_view role, Value parameter, Value matrix, Dim axis) {
+  if (!parameter) return parameter;
+  if (parameter.size() == 1) return reshape(parameter, {});
+  const Value spread = parameter.rank() == 1 ? along_axis(parameter, 2 + axis, 2) : parameter;
+  Shape lines = matrix.shape();
+  lines[lines.size() - (axis == -1 ? 2 : 1)] = 1;
+  require(broadcasts_to(spread.shape(), lines), "{} has shape {}, expected one element, or one for each {}: [{}] or {}",
+          role, parameter.shape(), axis == -1 ? "column" : "row", matrix.dim(axis), lines);
+  return spread;
+}
+
+// One side of a matrix product. As in NumPy, a vector is a row on the left (axis -2) and a column on the right (-1).
+Quantized as_matrix(std::string_view name, const Quantized& x, Dim axis) {
+  require_rank_from(name, x.stored, 1);
+  const Value matrix = x.stored.rank() == 1 ? insert_axis(x.stored, 2 + axis) : x.stored;
+  return {matrix, per_line(text("the scale of {}", name), x.scale, matrix, axis),
+          per_line(text("the zero point of {}", name), x.zero, matrix, axis)};
+}
+
+// Removes from a product the axes that as_matrix() added to its operands.
+Value without_added_axes(Value product, Value a, Value b) {
+  Dims added;
+  if (a.rank() == 1) added.push_back(product.rank() - 2);
+  if (b.rank() == 1) added.push_back(product.rank() - 1);
+  return remove_axes(product, added);
+}
+
+// The sum of (a - a_zero) * (b - b_zero), plus the bias. With a float8 operand it is binary64.
+Value matrix_sum(Lowering& op, const Quantized& a, const Quantized& b, Value bias) {
+  Values operands{a.stored, b.stored, bias, a.zero, b.zero};
+  if (!is_float(a.stored.type()) && !is_float(b.stored.type())) {
+    return emit(ops::MatMul{int32, accumulation(op, ops::Accumulation::total_fits)}, operands);
+  }
+  for (Value& operand : operands) operand = to_float64(operand);
+  return emit(ops::MatMul{float64}, operands);
+}
+
+void conv_integer(Lowering& op, const Node& node) {
+  const Quantized x = unscaled_input(op, 0);
+  const Value sum = to_channels_first(convolution_sum(op, node, x, unscaled_input(op, 1), {}));
+  op.expose("accumulator", sum);
+  op.set_output(0, sum);
+}
+
+void matmul_integer(Lowering& op, const Node& /*node*/) {
+  const Quantized a = as_matrix("A", unscaled_input(op, 0), -2);
+  const Quantized b = as_matrix("B", unscaled_input(op, 1), -1);
+  const Value sum = without_added_axes(matrix_sum(op, a, b, {}), op.input(0), op.input(1));
+  op.expose("accumulator", sum);
+  op.set_output(0, sum);
+}
+
+void conv(Lowering& op, const Node& node) {
+  op.set_output(0, qlinear_conv(op, node, quantized_input(op, 0), quantized_input(op, 3), op.optional_input(8),
+                                output_encoding(op, 6, op.input(7).type())));
+}
+
+void matmul(Lowering& op, const Node& /*node*/) {
+  op.set_output(0, qlinear_matmul(op, quantized_input(op, 0), quantized_input(op, 3),
+                                  output_encoding(op, 6, op.input(7).type())));
+}
+
+void gemm(Lowering& op, const Node& node) {
+  const Value zero = op.optional_input(8);
+  require(!op.optional_input(7) == !zero, "only one of y_scale and y_zero_point is given, expected both or neither");
+  op.set_output(0, qlinear_gemm(op, node, quantized_input(op, 0), quantized_input(op, 3), op.optional_input(6),
+                                zero ? output_encoding(op, 7, zero.type()) : Encoding{}));
+}
+
+constexpr OperatorRow kRows[] = {
+    {"ConvInteger@10", "x:X w:W x_zero_point:X? w_zero_point:W? -> y:int32", kConvAttributes, "X=bytes W=bytes",
+     conv_integer},
+    {"MatMulInteger@10", "A:A B:B a_zero_point:A? b_zero_point:B? -> Y:int32", "", "A=bytes B=bytes", matmul_integer},
+    {"QLinearConv@10",
+     "x:X x_scale:float32 x_zero_point:X w:W w_scale:float32 w_zero_point:W y_scale:float32 y_zero_point:Y B:int32? "
+     "-> y:Y",
+     kConvAttributes, "X=bytes W=bytes Y=bytes", conv},
+    {"QLinearMatMul@10", "a:A a_scale:S a_zero_point:A b:B b_scale:S b_zero_point:B y_scale:S y_zero_point:Y -> y:Y",
+     "", "S=float32|float16@21|bfloat16@21 A=bytes|float8@21 B=bytes|float8@21 Y=bytes|float8@21", matmul},
+    {"com.microsoft.QGemm",
+     "A:A a_scale:float32 a_zero_point:A B:B b_scale:float32 b_zero_point:B C:int32? y_scale:float32? "
+     "y_zero_point:bytes? -> Y:bytes|float32",
+     "alpha:float transA:int transB:int", "A=bytes B=bytes", gemm},
+};
+
+}  // namespace
+
+Value qlinear_conv(Lowering& op, const Node& node, const Quantized& x, const Quantized& w, Value bias,
+                   const Encoding& y) {
+  const Value sum = convolution_sum(op, node, x, w, bias);
+  op.expose("accumulator", to_channels_first(sum));
+  const Value x_scale = as_scalar("the scale of x", x.scale);
+  return to_channels_first(requantized(op, sum, x_scale, per_channel("the scale of w", w.scale, sum.dim(-1)), y));
+}
+
+Value qlinear_matmul(Lowering& op, const Quantized& a, const Quantized& b, const Encoding& y) {
+  const Quantized left = as_matrix("a", a, -2);
+  const Quantized right = as_matrix("b", b, -1);
+  const Value sum = matrix_sum(op, left, right, {});
+  op.expose("accumulator", without_added_axes(sum, a.stored, b.stored));
+  return without_added_axes(requantized(op, sum, left.scale, right.scale, y), a.stored, b.stored);
+}
+
+// The sum, bias included, is in units of alpha * a_scale * b_scale.
+Value qlinear_gemm(Lowering& op, const Node& node, const Quantized& a, const Quantized& b, Value bias,
+                   const Encoding& y) {
+  const Quantized left = per_tensor("A", {gemm_operand("A", a.stored, node, "transA"), a.scale, a.zero});
+  const Value matrix = gemm_operand("B", b.stored, node, "transB");
+  const Quantized right{matrix, per_channel("the scale of B", b.scale, matrix.dim(1)),
+                        per_channel("the zero point of B", b.zero, matrix.dim(1))};
+  const Value sum = matrix_sum(op, left, right, bias);
+  op.expose("accumulator", sum);
+  const Value first = node.real("alpha", 1) * left.scale;
+  if (y.scale) return requantized(op, sum, first, right.scale, y);
+  return emit(ops::Dequantize{}, {sum, first * right.scale, {}});
+}
+
+OperatorRows qlinear_product_operators() { return kRows; }
+
+}  // namespace qref::onnx

@@ -1,0 +1,213 @@
+// The search for arithmetic that reproduces a device. A candidate is tried first on the operations between the device's
+// last tensors and its first wrong one, which is cheap, and only then on the whole model.
+#include <algorithm>
+#include <set>
+
+#include "loaders/common/words.h"
+#include "tensor/boundary.h"
+#include "tensor/elements.h"
+#include "tensor/error.h"
+#include "verify/diff/evidence.h"
+#include "verify/diff/switches.h"
+
+namespace qref {
+namespace {
+
+// How many operations are tried one at a time, with single switches and with combinations.
+constexpr std::size_t kMostForSingles = 200;
+constexpr std::size_t kMostForCombinations = 12;
+
+// "a,b" at "3" is "a@3,b@3".
+std::string aimed(const std::string& list, const std::string& target) {
+  std::string out;
+  for (const char c : list) out += c == ',' ? text("@{},", target) : std::string(1, c);
+  return out + "@" + target;
+}
+
+bool includes(const std::string& list, const std::string& part) {
+  const std::vector<std::string_view> all = split_words(list, ',');
+  return std::ranges::all_of(split_words(part, ','),
+                             [&](std::string_view one) { return std::ranges::count(all, one) > 0; });
+}
+
+// A candidate that reproduces the first wrong tensor, on one operation or (if null) on all the suspects.
+struct Fit {
+  std::string list;
+  const Operation* at;
+};
+
+class Search {
+ public:
+  Search(const Evidence& evidence, const Operation& wrong)
+      : evidence_(evidence), output_(wrong.first_output()), cone_(evidence.replay.cone(output_, evidence.given)) {
+    for (const std::string& name : evidence.results.at(&wrong)) {
+      if (evidence.device.contains(name)) targets_.push_back(name);
+    }
+    for (const auto& [name, value] : evidence.device) all_given_.push_back(name);
+    for (const Operation* operation : cone_) {
+      cone_by_index_[operation->info.index] = operation;
+      const auto results = evidence.results.find(operation);
+      if (results == evidence.results.end()) continue;
+      inner_values_.insert(inner_values_.end(), results->second.begin(), results->second.end());
+      // Whatever a switch acts on shows as an inner value.
+      const auto outputs = std::ranges::count_if(operation->outputs, [](TensorId id) { return id != kOmitted; });
+      if (std::ssize(results->second) > outputs) switchable_.push_back(operation);
+    }
+  }
+
+  void run(Finding& finding, std::vector<std::string>& notes) {
+    const Switches switches(evidence_.model, inner_values_);
+    std::vector<Fit> fits = try_all(switches.singles(), switches.regrouping, kMostForSingles);
+    if (!confirm(fits, finding)) {
+      const std::vector<Fit> more = try_all(switches.combinations(), switches.regrouping, kMostForCombinations);
+      fits.insert(fits.end(), more.begin(), more.end());
+      if (!confirm(more, finding)) list_partial(fits, finding);
+    }
+    if (culprits_.size() == 1 && *culprits_.begin() != nullptr) {
+      finding.operation = (*culprits_.begin())->info;
+      finding.suspects = {finding.operation};
+    }
+    if (fits.empty() && switchable_.size() > kMostForCombinations) {
+      notes.push_back(
+          text("with {} suspects that requantize, {} tried on all of them at once only: dump a tensor between them",
+               switchable_.size(),
+               switchable_.size() > kMostForSingles ? "switches were" : "combinations of switches were"));
+    }
+  }
+
+ private:
+  bool reproduces(const Replay& replay, const Operations& operations, const std::string& list) const {
+    const auto computed = guarded([&] { return replay.run(operations, evidence_.values, list, targets_); });
+    return computed.ok() && evidence_.agrees(*computed, targets_);
+  }
+
+  bool changes(const Operation& operation, const std::string& list) const {
+    std::vector<std::string> names;
+    for (const TensorId id : operation.outputs) {
+      if (id != kOmitted) names.push_back(evidence_.replay.name_of(id));
+    }
+    const auto computed = guarded([&] { return evidence_.replay.run({&operation}, evidence_.values, list, names); });
+    return computed.ok() && std::ranges::any_of(operation.outputs, [&](TensorId id) {
+             return id != kOmitted && !identical(computed->at(evidence_.replay.name_of(id)), evidence_.values[id]);
+           });
+  }
+
+  std::vector<Fit> try_all(const std::vector<std::string>& candidates, const std::string& regrouping,
+                           std::size_t most) const {
+    std::vector<Fit> fits;
+    for (const std::string& list : candidates) {
+      if (!regrouping.empty() && list.starts_with(regrouping)) {
+        try_regrouped(list, most, fits);
+        continue;
+      }
+      const std::size_t before = fits.size();
+      for (std::size_t k = 0; switchable_.size() <= most && k < switchable_.size(); ++k) {
+        const Operation* operation = switchable_[k];
+        const bool is_last = operation == cone_.back();
+        if (!is_last && !changes(*operation, list)) continue;
+        // Those before it give what they gave already, unless that was undefined.
+        const Operations rest(is_defined() ? std::ranges::find(cone_, operation) : cone_.begin(), cone_.end());
+        if (reproduces(evidence_.replay, rest, aimed(list, std::to_string(operation->info.index))))
+          fits.push_back({list, operation});
+      }
+      if (fits.size() == before && switchable_.size() > 1 && reproduces(evidence_.replay, cone_, list))
+        fits.push_back({list, nullptr});
+    }
+    return fits;
+  }
+
+  bool is_defined() const {
+    if (!defined_) defined_ = guarded([&] { evidence_.replay.run(cone_, evidence_.values, "", targets_); }).ok();
+    return *defined_;
+  }
+
+  Replay replay_with(const std::string& list) const {
+    RunOptions options = evidence_.options.run;
+    options.arithmetic = joined(options.arithmetic, list);
+    return {evidence_.model, options};
+  }
+
+  // A group stands in its main operation's name, and writes what its last one wrote.
+  void try_regrouped(const std::string& list, std::size_t most, std::vector<Fit>& fits) const {
+    const Replay all_grouped = replay_with(list);
+    const Operations cone = all_grouped.cone(output_, evidence_.given);
+    Operations grouped;
+    for (const Operation* operation : cone) {
+      const auto literal = cone_by_index_.find(operation->info.index);
+      if (literal != cone_by_index_.end() && literal->second->outputs != operation->outputs)
+        grouped.push_back(literal->second);
+    }
+    const std::size_t before = fits.size();
+    for (std::size_t k = 0; grouped.size() <= most && k < grouped.size(); ++k) {
+      const Replay replay = replay_with(aimed(list, std::to_string(grouped[k]->info.index)));
+      if (reproduces(replay, replay.cone(output_, evidence_.given), "")) fits.push_back({list, grouped[k]});
+    }
+    if (fits.size() == before && grouped.size() > 1 && reproduces(all_grouped, cone, ""))
+      fits.push_back({list, nullptr});
+  }
+
+  bool reproduces_all(const std::string& arithmetic) const {
+    RunOptions options = evidence_.options.run;
+    options.arithmetic = arithmetic;
+    const auto kept = run_whole(evidence_.model, options, evidence_.inputs, all_given_);
+    TensorsByName computed;
+    for (std::size_t k = 0; kept.ok() && k < kept->size(); ++k) computed[(*kept)[k].name] = (*kept)[k].value;
+    return evidence_.agrees(computed, all_given_);
+  }
+
+  // Narrowest first: the operation, all of its type, the whole model.
+  std::vector<std::string> scopes_of(const Fit& fit) const {
+    std::vector<std::string> lists;
+    if (fit.at != nullptr)
+      lists = {aimed(fit.list, std::to_string(fit.at->info.index)), aimed(fit.list, fit.at->info.type)};
+    lists.push_back(fit.list);
+    for (std::string& list : lists) list = joined(evidence_.options.run.arithmetic, list);
+    return lists;
+  }
+
+  // A combination that only adds to one that is listed already says nothing more.
+  bool confirm(const std::vector<Fit>& fits, Finding& finding) {
+    std::vector<std::string> confirmed;
+    for (const Fit& fit : fits) {
+      if (std::ranges::any_of(confirmed,
+                              [&](const std::string& part) { return part != fit.list && includes(fit.list, part); }))
+        continue;
+      const std::vector<std::string> lists = scopes_of(fit);
+      const auto whole = std::ranges::find_if(lists, [&](const std::string& list) { return reproduces_all(list); });
+      if (whole == lists.end() || std::ranges::count(finding.explained_by, *whole) > 0) continue;
+      finding.explained_by.push_back(*whole);
+      confirmed.push_back(fit.list);
+      culprits_.insert(fit.at);
+    }
+    return !finding.explained_by.empty();
+  }
+
+  void list_partial(const std::vector<Fit>& fits, Finding& finding) {
+    for (const Fit& fit : fits) {
+      if (std::ranges::any_of(
+              fits, [&](const Fit& other) { return other.list != fit.list && includes(fit.list, other.list); }))
+        continue;
+      finding.partly_explained_by.push_back(scopes_of(fit)[0]);
+      culprits_.insert(fit.at);
+    }
+  }
+
+  const Evidence& evidence_;
+  TensorId output_;
+  Operations cone_;
+  std::map<Dim, const Operation*> cone_by_index_;
+  Operations switchable_;
+  std::vector<std::string> targets_;    // What the device gave of the wrong operation.
+  std::vector<std::string> all_given_;  // And of all.
+  std::vector<std::string> inner_values_;
+  std::set<const Operation*> culprits_;
+  mutable std::optional<bool> defined_;
+};
+
+}  // namespace
+
+void explain(const Evidence& evidence, const Operation& wrong, Finding& finding, std::vector<std::string>& notes) {
+  Search(evidence, wrong).run(finding, notes);
+}
+
+}  // namespace qref

@@ -1,0 +1,238 @@
+// The working for one element: its way back through the IR, as far as elementwise steps lead.
+#include <cmath>
+#include <numeric>
+#include <set>
+
+#include "api/model_contents.h"
+#include "graph/lowering.h"
+#include "io/literal.h"
+#include "ops/elementwise.h"
+#include "ops/movement.h"
+#include "ops/products.h"
+#include "ops/quantize.h"
+#include "ops/rescale.h"
+#include "tensor/elements.h"
+#include "tensor/error.h"
+#include "verify/diff/evidence.h"
+
+namespace qref {
+namespace {
+
+constexpr std::size_t kMostSteps = 24;
+
+const char* words_for(Rounding rounding) {
+  switch (rounding) {
+    case Rounding::half_up: return "with ties up";
+    case Rounding::half_down: return "with ties down";
+    case Rounding::half_away: return "with ties away from zero";
+    case Rounding::half_toward_zero: return "with ties toward zero";
+    case Rounding::half_even: return "with ties to even";
+    case Rounding::down: return "down";
+    case Rounding::up: return "up";
+    case Rounding::toward_zero: return "toward zero";
+    case Rounding::twice: break;
+  }
+  return "twice";
+}
+
+struct Element {
+  ValueId value;
+  Dim position;
+};
+
+class Tracer {
+ public:
+  Tracer(Graph graph, std::map<ValueId, std::string> names) : graph_(std::move(graph)), names_(std::move(names)) {
+    for (const Node& node : graph_.nodes) {
+      std::vector<Tensor> operands;
+      for (const ValueId id : node.inputs) operands.push_back(id == kAbsent ? Tensor() : tensor(id));
+      std::vector<Tensor> results = node.op.evaluate(operands);
+      for (std::size_t k = 0; k < results.size(); ++k) {
+        graph_.values[node.outputs[k]].constant = std::move(results[k]);
+        writers_[node.outputs[k]] = &node;
+      }
+    }
+  }
+
+  std::vector<std::string> trace(Element result) && {
+    show(result, "", 0);
+    return std::move(lines_);
+  }
+
+ private:
+  const Tensor& tensor(ValueId id) const { return graph_.values[id].constant; }
+  std::string text_of(Element e) const { return e.value == kAbsent ? "0" : element_text(tensor(e.value), e.position); }
+
+  double number_of(Element e) const {
+    if (e.value == kAbsent) return 0;
+    const Tensor& all = tensor(e.value);
+    return widen<double>(
+        {all.type(), {}, {all.storage(), all.data<std::byte>() + e.position * element_size(all.type())}})[0];
+  }
+
+  std::string label_of(Element e) const {
+    const auto name = names_.find(e.value);
+    return name == names_.end() ? "" : text("{}{} = ", name->second, coordinates(e.position, tensor(e.value).shape()));
+  }
+
+  // An inner value is often named only once it has been moved to the source's layout.
+  std::string label_after_move(Element e) const {
+    for (const auto& [id, name] : names_) {
+      const auto writer = writers_.find(id);
+      if (writer == writers_.end() || writer->second->inputs[0] != e.value) continue;
+      if (writer->second->op.as<ops::Reshape>() != nullptr) return label_of({id, e.position});
+      if (const auto* transpose = writer->second->op.as<ops::Transpose>()) {
+        const Dims from = coordinates(e.position, tensor(e.value).shape());
+        Dim position = 0;
+        for (const Dim axis : transpose->permutation) position = position * tensor(e.value).dim(axis) + from[axis];
+        return label_of({id, position});
+      }
+    }
+    return "";
+  }
+
+  // The element of each operand that goes into one of the result.
+  std::vector<Element> sources(const Node& node, Element result) const {
+    const Dims at = coordinates(result.position, tensor(result.value).shape());
+    std::vector<Element> elements;
+    for (const ValueId id : node.inputs) {
+      Dims strides = id == kAbsent ? Dims(at.size()) : broadcast_strides(tensor(id).shape(), std::ssize(at));
+      if (const auto* transpose = node.op.as<ops::Transpose>()) {
+        const Dims own = strides;
+        for (std::size_t axis = 0; axis < at.size(); ++axis) strides[axis] = own[transpose->permutation[axis]];
+      }
+      elements.push_back({id, std::inner_product(at.begin(), at.end(), strides.begin(), Dim{0})});
+    }
+    return elements;
+  }
+
+  // Adds the lines for what `e` is made from, and then its own. A move has no line, and passes its label on.
+  void show(Element e, std::string label, std::size_t depth) {
+    if (e.value == kAbsent || depth >= kMostSteps || !seen_.emplace(e.value, e.position).second) return;
+    if (label.empty()) label = label_of(e);
+    if (label.empty()) label = label_after_move(e);
+    const auto writer = writers_.find(e.value);
+    if (writer == writers_.end()) {
+      if (!label.empty() && tensor(e.value).size() > 1) lines_.push_back(label + text_of(e));
+      return;
+    }
+    const Node& node = *writer->second;
+    if (node.op.as<ops::Reshape>() != nullptr) return show({node.inputs[0], e.position}, label, depth + 1);
+    if (node.op.as<ops::Transpose>() != nullptr || node.op.as<ops::Broadcast>() != nullptr) {
+      return show(sources(node, e)[0], label, depth + 1);
+    }
+    if (!node.op.traits().elementwise) {
+      show_siblings(node, e);
+      lines_.push_back(text("{}{}, {}", label, text_of(e), origin_of(node)));
+      return;
+    }
+    const std::vector<Element> operands = sources(node, e);
+    for (const Element operand : operands) {
+      if (operand.value != kAbsent &&
+          (operand.value == operands[0].value || tensor(operand.value).size() == tensor(e.value).size())) {
+        show(operand, "", depth + 1);
+      }
+    }
+    if (lines_.size() < kMostSteps || depth == 0)
+      lines_.push_back(text("{}{} = {}", label, formula(node, operands), text_of(e)));
+  }
+
+  // A fused operator's inner values of the same shape, such as an LSTM's gates.
+  void show_siblings(const Node& node, Element e) {
+    for (const auto& [id, name] : names_) {
+      if (node.outputs.size() == 1 || id == e.value || !writers_.contains(id) ||
+          tensor(id).shape() != tensor(e.value).shape())
+        continue;
+      if (lines_.size() < kMostSteps) lines_.push_back(label_of({id, e.position}) + text_of({id, e.position}));
+    }
+  }
+
+  static bool is_product(const Node& node) {
+    return node.op.as<ops::MatMul>() != nullptr || node.op.as<ops::Conv>() != nullptr ||
+           node.op.as<ops::TransposeConv>() != nullptr;
+  }
+
+  std::string origin_of(const Node& node) const {
+    if (!is_product(node)) return text("from {}", node.op.traits().name);
+    const Tensor& weights = tensor(node.inputs[1]);
+    const bool is_matrix = node.op.as<ops::MatMul>() != nullptr;
+    return text("the sum of {}{} products{}", is_matrix ? "" : "up to ",
+                is_matrix ? weights.dim(weights.rank() - 2) : weights.size() / weights.dim(0),
+                node.inputs[2] == kAbsent ? "" : " and the bias");
+  }
+
+  std::string formula(const Node& node, const std::vector<Element>& in) const {
+    if (const auto* rescale = node.op.as<ops::Rescale>()) {
+      const double value = number_of(in[0]) - static_cast<double>(rescale->input_zero);
+      const int shift = static_cast<int>(number_of(in[2]));
+      const double exact = std::ldexp(value * number_of(in[1]), -shift);
+      std::string how =
+          text("rounded {}",
+               words_for(rescale->rounding == Rounding::twice && shift <= 31 ? Rounding::half_up : rescale->rounding));
+      if (rescale->rounding == Rounding::twice && shift > 31) {
+        const Dim high =
+            shift_right(static_cast<Dim>(value) * static_cast<Dim>(number_of(in[1])), 31, Rounding::half_up);
+        how = text("rounded first to {} / 2^{} and then {}", high, shift - 31, words_for(rescale->second_rounding));
+      }
+      return text("{} * {} / 2^{} = {:.6f}, {}, {:+} as {}", value, text_of(in[1]), shift, exact, how,
+                  rescale->output_zero, rescale->type);
+    }
+    if (const auto* quantize = node.op.as<ops::Quantize>()) {
+      const double exact =
+          quantize->multiply ? number_of(in[0]) * number_of(in[1]) : number_of(in[0]) / number_of(in[1]);
+      return text("{} {} {} = {:.6f} in {}, rounded {}, {:+} as {}", text_of(in[0]), quantize->multiply ? "*" : "/",
+                  text_of(in[1]), exact, quantize->precision, words_for(quantize->rounding), number_of(in[2]),
+                  quantize->type);
+    }
+    if (node.op.as<ops::Dequantize>() != nullptr)
+      return text("({} - {}) * {}", text_of(in[0]), text_of(in[2]), text_of(in[1]));
+    if (const auto* binary = node.op.as<ops::Binary>(); binary != nullptr && binary->function <= ops::Binary::divide) {
+      return text("{} {} {}", text_of(in[0]), "+-*/"[binary->function], text_of(in[1]));
+    }
+    std::vector<std::string> words;
+    words.reserve(in.size());
+    for (const Element operand : in) words.push_back(operand.value == kAbsent ? "none" : text_of(operand));
+    return text("{}({})", node.op.traits().name, words);
+  }
+
+  Graph graph_;
+  std::map<ValueId, std::string> names_;
+  std::map<ValueId, const Node*> writers_;
+  std::set<std::pair<ValueId, Dim>> seen_;
+  std::vector<std::string> lines_;
+};
+
+}  // namespace
+
+std::vector<std::string> show_working(const Evidence& evidence, const Operation& operation, const std::string& name,
+                                      std::int64_t position) {
+  Builder builder(evidence.model.contents().options.limits);
+  builder.begin(&operation);
+  std::map<ValueId, std::string> names;
+  Values inputs;
+  for (const TensorId id : operation.inputs) {
+    inputs.push_back(id == kOmitted ? Value() : builder.constant(evidence.values[id]));
+    if (inputs.back()) names[inputs.back().id()] = evidence.replay.name_of(id);
+  }
+  const Arithmetic arithmetic = ArithmeticRules(evidence.options.run.arithmetic).at(operation.info);
+  Lowering::Outcome outcome;
+  try {
+    const auto keeps = [&](const std::string& inner) { return inner == name; };
+    outcome = Lowering(builder, evidence.replay.program(), operation, inputs, arithmetic, nullptr, keeps).run();
+  } catch (const NotKnownYet&) {
+    return {};  // The data steers it, so it is no formula.
+  }
+  for (std::size_t k = 0; k < operation.outputs.size(); ++k) {
+    if (operation.outputs[k] != kOmitted)
+      outcome.inner.push_back({evidence.replay.name_of(operation.outputs[k]), outcome.outputs[k]});
+  }
+  ValueId target = kAbsent;
+  for (const auto& [each, value] : outcome.inner) {
+    if (value.id() != target) names[value.id()] = each;
+    if (each == name) target = value.id();
+  }
+  if (target == kAbsent) return {};
+  return Tracer(std::move(builder).finish({}), std::move(names)).trace({target, position});
+}
+
+}  // namespace qref
