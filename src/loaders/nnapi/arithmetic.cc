@@ -1,8 +1,8 @@
 // Operations on two or three tensors, element by element.
 #include <algorithm>
 
-#include "loaders/common/activations.h"
 #include "loaders/nnapi/quantization.h"
+#include "recipes/activations.h"
 
 namespace qref::nnapi {
 namespace {

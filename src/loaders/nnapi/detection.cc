@@ -1,12 +1,12 @@
 // Operations that decode boxes and choose among them. Every arithmetic step is one float32 operation.
 #include <algorithm>
 
-#include "loaders/common/rearrange.h"
 #include "loaders/nnapi/boxes.h"
 #include "ops/indexing.h"
 #include "ops/movement.h"
 #include "ops/reduce.h"
 #include "ops/suppression.h"
+#include "recipes/rearrange.h"
 #include "tensor/elements.h"
 
 namespace qref::nnapi {

@@ -3,10 +3,10 @@
 #include <cmath>
 #include <limits>
 
-#include "loaders/common/activations.h"
 #include "loaders/nnapi/quantization.h"
 #include "ops/quantize.h"
 #include "quant/fixed_point.h"
+#include "recipes/activations.h"
 #include "tensor/elements.h"
 
 namespace qref::nnapi {

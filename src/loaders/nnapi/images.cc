@@ -3,10 +3,10 @@
 #include <array>
 #include <cmath>
 
-#include "loaders/common/statistics.h"
 #include "loaders/nnapi/quantization.h"
 #include "loaders/nnapi/window.h"
 #include "ops/pool.h"
+#include "recipes/statistics.h"
 #include "tensor/elements.h"
 
 namespace qref::nnapi {

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "loaders/common/rearrange.h"
 #include "loaders/nnapi/codes.h"
 #include "loaders/nnapi/operands.h"
 #include "loaders/nnapi/quantization.h"
+#include "recipes/rearrange.h"
 #include "tensor/element_type.h"
 
 namespace qref::nnapi {

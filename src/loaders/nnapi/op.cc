@@ -4,8 +4,8 @@
 #include <array>
 #include <set>
 
-#include "loaders/common/rearrange.h"
 #include "loaders/nnapi/operands.h"
+#include "recipes/rearrange.h"
 
 namespace qref::nnapi {
 namespace {

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "loaders/common/requantize.h"
 #include "loaders/nnapi/quantization.h"
 #include "loaders/nnapi/window.h"
+#include "recipes/requantize.h"
 
 namespace qref::nnapi {
 namespace {

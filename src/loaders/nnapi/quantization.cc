@@ -5,9 +5,9 @@
 #include <cmath>
 #include <limits>
 
-#include "loaders/common/requantize.h"
 #include "ops/indexing.h"
 #include "ops/quantize.h"
+#include "recipes/requantize.h"
 #include "tensor/elements.h"
 
 namespace qref::nnapi {

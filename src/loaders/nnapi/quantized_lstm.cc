@@ -5,11 +5,11 @@
 #include <cmath>
 #include <optional>
 
-#include "loaders/common/requantize.h"
 #include "loaders/nnapi/lstm_weights.h"
 #include "ops/fixed_point_curve.h"
 #include "ops/products.h"
 #include "quant/elementary.h"
+#include "recipes/requantize.h"
 #include "tensor/elements.h"
 
 namespace qref::nnapi {

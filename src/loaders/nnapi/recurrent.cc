@@ -1,12 +1,12 @@
 // The float recurrent operations: RNN and LSTM, for one step or a sequence in one or both directions, and SVDF.
-#include "loaders/common/recurrent.h"
+#include "recipes/recurrent.h"
 
-#include "loaders/common/activations.h"
 #include "loaders/nnapi/lstm_weights.h"
 #include "ops/lstm.h"
 #include "ops/movement.h"
 #include "ops/products.h"
 #include "ops/rnn.h"
+#include "recipes/activations.h"
 
 namespace qref::nnapi {
 namespace {

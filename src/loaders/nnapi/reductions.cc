@@ -2,14 +2,14 @@
 #include <algorithm>
 #include <limits>
 
-#include "loaders/common/activations.h"
-#include "loaders/common/requantize.h"
-#include "loaders/common/statistics.h"
 #include "loaders/nnapi/quantization.h"
 #include "ops/fixed_point_factor.h"
 #include "ops/indexing.h"
 #include "ops/reduce.h"
 #include "quant/fixed_point.h"
+#include "recipes/activations.h"
+#include "recipes/requantize.h"
+#include "recipes/statistics.h"
 #include "tensor/elements.h"
 
 namespace qref::nnapi {

@@ -3,9 +3,9 @@
 
 #include <cmath>
 
-#include "loaders/common/requantize.h"
 #include "loaders/nnapi/boxes.h"
 #include "ops/heatmap_peak.h"
+#include "recipes/requantize.h"
 
 namespace qref::nnapi {
 namespace {

@@ -2,11 +2,11 @@
 #include <algorithm>
 #include <limits>
 
-#include "loaders/common/rearrange.h"
-#include "loaders/common/requantize.h"
 #include "loaders/tosa/op.h"
 #include "ops/cast.h"
 #include "ops/movement.h"
+#include "recipes/rearrange.h"
+#include "recipes/requantize.h"
 
 namespace qref::tosa {
 namespace {

@@ -2,9 +2,9 @@
 #include <cmath>
 #include <limits>
 
-#include "loaders/common/activations.h"
 #include "loaders/tosa/op.h"
 #include "ops/indexing.h"
+#include "recipes/activations.h"
 #include "tensor/float_format.h"
 
 namespace qref::tosa {

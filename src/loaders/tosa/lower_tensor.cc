@@ -1,13 +1,13 @@
 // Convolutions, matrix products, pools, Fourier transforms and reductions.
 #include <bit>
 
-#include "loaders/common/requantize.h"
-#include "loaders/common/statistics.h"
 #include "loaders/tosa/op.h"
 #include "ops/fourier.h"
 #include "ops/pool.h"
 #include "ops/products.h"
 #include "ops/reduce.h"
+#include "recipes/requantize.h"
+#include "recipes/statistics.h"
 #include "tensor/elements.h"
 
 namespace qref::tosa {

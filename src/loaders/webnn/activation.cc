@@ -2,9 +2,9 @@
 #include <cmath>
 
 #include "graph/expressions.h"
-#include "loaders/common/activations.h"
 #include "loaders/webnn/call.h"
 #include "ops/gelu.h"
+#include "recipes/activations.h"
 #include "tensor/element_type.h"
 #include "tensor/error.h"
 

@@ -2,10 +2,10 @@
 #include <cmath>
 
 #include "graph/expressions.h"
-#include "loaders/common/rearrange.h"
-#include "loaders/common/requantize.h"
 #include "loaders/webnn/call.h"
 #include "ops/quantize.h"
+#include "recipes/rearrange.h"
+#include "recipes/requantize.h"
 #include "tensor/element_type.h"
 #include "tensor/error.h"
 

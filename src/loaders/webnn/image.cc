@@ -4,11 +4,11 @@
 #include <cstdint>
 
 #include "graph/expressions.h"
-#include "loaders/common/rearrange.h"
-#include "loaders/common/statistics.h"
 #include "loaders/webnn/call.h"
 #include "ops/pool.h"
 #include "ops/products.h"
+#include "recipes/rearrange.h"
+#include "recipes/statistics.h"
 #include "tensor/error.h"
 
 namespace qref::webnn {

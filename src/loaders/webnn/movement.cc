@@ -4,9 +4,9 @@
 #include <algorithm>
 
 #include "graph/expressions.h"
-#include "loaders/common/rearrange.h"
 #include "loaders/webnn/call.h"
 #include "ops/indexing.h"
+#include "recipes/rearrange.h"
 #include "tensor/error.h"
 
 namespace qref::webnn {

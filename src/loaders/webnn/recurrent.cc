@@ -1,5 +1,5 @@
 // gru and lstm, and their single cells.
-#include "loaders/common/recurrent.h"
+#include "recipes/recurrent.h"
 
 #include "graph/expressions.h"
 #include "loaders/webnn/call.h"

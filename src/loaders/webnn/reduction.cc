@@ -2,10 +2,10 @@
 #include <algorithm>
 
 #include "graph/expressions.h"
-#include "loaders/common/statistics.h"
 #include "loaders/webnn/call.h"
 #include "ops/products.h"
 #include "ops/reduce.h"
+#include "recipes/statistics.h"
 #include "tensor/error.h"
 
 namespace qref::webnn {

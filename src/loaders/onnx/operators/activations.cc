@@ -1,11 +1,11 @@
 // Activation functions. Each computes in binary64 and rounds once.
-#include "loaders/common/activations.h"
+#include "recipes/activations.h"
 
 #include "graph/expressions.h"
-#include "loaders/common/rearrange.h"
 #include "loaders/onnx/operators/parameters.h"
 #include "ops/gelu.h"
 #include "ops/reduce.h"
+#include "recipes/rearrange.h"
 #include "tensor/error.h"
 
 namespace qref::onnx {

@@ -2,10 +2,10 @@
 #include <algorithm>
 
 #include "graph/expressions.h"
-#include "loaders/common/rearrange.h"
 #include "loaders/onnx/operators/operators.h"
 #include "ops/regions.h"
 #include "ops/suppression.h"
+#include "recipes/rearrange.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
 

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "graph/expressions.h"
-#include "loaders/common/rearrange.h"
 #include "loaders/onnx/operators/parameters.h"
+#include "recipes/rearrange.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
 

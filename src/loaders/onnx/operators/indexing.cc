@@ -2,8 +2,8 @@
 #include "ops/indexing.h"
 
 #include "graph/expressions.h"
-#include "loaders/common/rearrange.h"
 #include "loaders/onnx/operators/parameters.h"
+#include "recipes/rearrange.h"
 #include "tensor/error.h"
 
 namespace qref::onnx {

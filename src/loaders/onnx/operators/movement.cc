@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "graph/expressions.h"
-#include "loaders/common/rearrange.h"
 #include "loaders/onnx/operators/parameters.h"
+#include "recipes/rearrange.h"
 #include "tensor/error.h"
 
 namespace qref::onnx {

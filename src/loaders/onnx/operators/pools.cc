@@ -2,12 +2,12 @@
 #include <algorithm>
 
 #include "graph/expressions.h"
-#include "loaders/common/rearrange.h"
-#include "loaders/common/statistics.h"
 #include "loaders/onnx/operators/parameters.h"
 #include "loaders/onnx/operators/windows.h"
 #include "ops/indexing.h"
 #include "ops/pool.h"
+#include "recipes/rearrange.h"
+#include "recipes/statistics.h"
 #include "tensor/error.h"
 
 namespace qref::onnx {

@@ -4,10 +4,10 @@
 #include <cmath>
 
 #include "graph/expressions.h"
-#include "loaders/common/rearrange.h"
-#include "loaders/common/requantize.h"
 #include "loaders/onnx/operators/parameters.h"
 #include "loaders/onnx/operators/windows.h"
+#include "recipes/rearrange.h"
+#include "recipes/requantize.h"
 #include "tensor/error.h"
 
 namespace qref::onnx {

@@ -1,5 +1,5 @@
 // RNN, GRU, LSTM and com.microsoft's DynamicQuantizeLSTM.
-#include "loaders/common/recurrent.h"
+#include "recipes/recurrent.h"
 #include "loaders/common/words.h"
 
 #include <algorithm>

@@ -2,9 +2,9 @@
 #include <algorithm>
 
 #include "graph/expressions.h"
-#include "loaders/common/statistics.h"
 #include "loaders/onnx/operators/parameters.h"
 #include "ops/reduce.h"
+#include "recipes/statistics.h"
 #include "tensor/error.h"
 
 namespace qref::onnx {

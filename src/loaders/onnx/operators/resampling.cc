@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "graph/expressions.h"
-#include "loaders/common/rearrange.h"
+#include "recipes/rearrange.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
 

@@ -1,9 +1,9 @@
 #include "loaders/onnx/quantized/qlinear.h"
 
 #include "graph/expressions.h"
-#include "loaders/common/requantize.h"
 #include "loaders/onnx/operators/parameters.h"
 #include "ops/quantize.h"
+#include "recipes/requantize.h"
 #include "tensor/element_type.h"
 #include "tensor/error.h"
 

@@ -2,14 +2,14 @@
 #include <cfloat>
 
 #include "graph/expressions.h"
-#include "loaders/common/activations.h"
-#include "loaders/common/requantize.h"
 #include "loaders/onnx/quantized/qlinear.h"
 #include "loaders/onnx/quantized/quantize.h"
 #include "ops/cast.h"
 #include "ops/pool.h"
 #include "ops/quantize.h"
 #include "quant/elementary.h"
+#include "recipes/activations.h"
+#include "recipes/requantize.h"
 #include "tensor/error.h"
 #include "tensor/float_format.h"
 

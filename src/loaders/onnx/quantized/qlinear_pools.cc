@@ -1,13 +1,13 @@
 // Quantized average pools.
 #include "graph/expressions.h"
-#include "loaders/common/rearrange.h"
-#include "loaders/common/requantize.h"
 #include "loaders/onnx/operators/parameters.h"
 #include "loaders/onnx/operators/windows.h"
 #include "loaders/onnx/quantized/qlinear.h"
 #include "ops/pool.h"
 #include "ops/quantize.h"
 #include "ops/reduce.h"
+#include "recipes/rearrange.h"
+#include "recipes/requantize.h"
 
 namespace qref::onnx {
 namespace {

@@ -1,12 +1,12 @@
 // Quantized convolutions and matrix products. ONNX lets their int32 sums overflow, which is unpredictable here.
 #include "graph/expressions.h"
-#include "loaders/common/rearrange.h"
-#include "loaders/common/requantize.h"
 #include "loaders/onnx/operators/parameters.h"
 #include "loaders/onnx/operators/products.h"
 #include "loaders/onnx/quantized/qlinear.h"
 #include "ops/products.h"
 #include "ops/quantize.h"
+#include "recipes/rearrange.h"
+#include "recipes/requantize.h"
 #include "tensor/element_type.h"
 #include "tensor/error.h"
 

@@ -1,9 +1,9 @@
 #include "loaders/onnx/quantized/quantize.h"
 
 #include "graph/expressions.h"
-#include "loaders/common/rearrange.h"
-#include "loaders/common/requantize.h"
 #include "ops/quantize.h"
+#include "recipes/rearrange.h"
+#include "recipes/requantize.h"
 #include "tensor/element_type.h"
 #include "tensor/error.h"
 

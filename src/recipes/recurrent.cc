@@ -1,4 +1,4 @@
-#include "loaders/common/recurrent.h"
+#include "recipes/recurrent.h"
 
 #include <string>
 

@@ -1,4 +1,4 @@
-#include "loaders/common/activations.h"
+#include "recipes/activations.h"
 
 #include "graph/expressions.h"
 

@@ -1,4 +1,4 @@
-#include "loaders/common/requantize.h"
+#include "recipes/requantize.h"
 
 #include <algorithm>
 #include <cmath>

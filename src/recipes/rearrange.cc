@@ -1,4 +1,4 @@
-#include "loaders/common/rearrange.h"
+#include "recipes/rearrange.h"
 
 #include "graph/expressions.h"
 #include "tensor/elements.h"

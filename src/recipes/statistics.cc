@@ -1,4 +1,4 @@
-#include "loaders/common/statistics.h"
+#include "recipes/statistics.h"
 
 #include <algorithm>
 #include <limits>
