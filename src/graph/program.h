@@ -41,6 +41,9 @@ struct Operation {
   /// Those that `lower` calls, so that they are checked at load too.
   std::vector<std::shared_ptr<const Program>> subprograms;
 
+  /// Whether `lower` itself reads or writes a Runner::variable(), which `inputs` and `outputs` do not show.
+  bool uses_variables = false;
+
   /// The first that is not omitted, or kOmitted. Inner values are named after it.
   TensorId first_output() const;
 };

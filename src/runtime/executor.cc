@@ -45,7 +45,10 @@ class Executor::OperationRunner : public Runner {
     return executor_.call(program, std::move(arguments), prefix);
   }
 
-  Tensor& variable(const std::string& name) override { return executor_.variables_[name]; }
+  Tensor& variable(const std::string& name) override {
+    executor_.variables_used_.insert(name);
+    return executor_.variables_[name];
+  }
 
  private:
   Executor& executor_;
@@ -98,6 +101,7 @@ std::vector<Tensor> Executor::run() {
   budget_ = WorkBudget(limits_.work);
   kept_.clear();
   times_.clear();
+  variables_used_.clear();
   if (timed_) last_tick_ = std::chrono::steady_clock::now();
   const std::map<std::string, Tensor> variables_before = variables_;
   try {

@@ -49,6 +49,10 @@ class Executor {
   std::vector<Tensor> run();
   void reset_variables() { variables_.clear(); }
 
+  /// By name, as the next run will find them; and the names of those that the last run read or wrote.
+  std::map<std::string, Tensor>& variables() { return variables_; }
+  const std::set<std::string>& variables_used() const { return variables_used_; }
+
   /// What the last run kept of what it computed, and how long its operations took.
   std::vector<NamedTensor> take_kept() { return std::move(kept_); }
   std::vector<OperationTime> operation_times() const;
@@ -88,6 +92,7 @@ class Executor {
   Dim iterations_ = 0;
   Dim done_ = 0;
   std::vector<NamedTensor> kept_;
+  std::set<std::string> variables_used_;
   std::map<Dim, OperationTime> times_;
   std::chrono::steady_clock::time_point last_tick_;
 };

@@ -36,6 +36,9 @@ struct LoadedModel {
 
   /// Loads another graph without parsing the file again. Empty if the format has one graph in a file.
   std::function<LoadedModel(const LoadOptions&)> other_graph;
+
+  /// The model lets a device compute float32 as float16, as NNAPI's is_relaxed does. The reference never does.
+  bool is_relaxed = false;
 };
 
 }  // namespace qref

@@ -146,7 +146,8 @@ LoadedModel translate(const Model& model, const LoadOptions& options) {
   for (Operand& operand : outline->main.operands) operand.data = std::vector<std::uint8_t>();
   return {.program = Translator(model, options.limits).run(),
           .format = "NNAPI",
-          .write_excerpt = [outline](const Excerpt& excerpt) { return write_excerpt(*outline, excerpt); }};
+          .write_excerpt = [outline](const Excerpt& excerpt) { return write_excerpt(*outline, excerpt); },
+          .is_relaxed = model.is_relaxed};
 }
 
 }  // namespace qref::nnapi

@@ -217,6 +217,7 @@ class Loader {
     if (reads && writes) unsupported("it copies one variable straight to another");
     std::vector<TensorId>& side = reads ? operation.inputs : operation.outputs;
     operation.lower = (reads ? read_variable : write_variable)(variable_of(scope, side[0]));
+    operation.uses_variables = true;
     side.clear();
   }
 
@@ -235,7 +236,7 @@ class Loader {
       const Variable& variable = variable_of(scope, id);
       if (!wanted[id] && (depth_ > 0 || !variable.initial)) continue;
       const OperationInfo info{std::ssize(operations), "VARIABLE", variable.name, scope.block.tensors[id].place};
-      operations.push_back({.info = info, .outputs = {id}, .lower = read_variable(variable)});
+      operations.push_back({.info = info, .outputs = {id}, .lower = read_variable(variable), .uses_variables = true});
     }
   }
 
