@@ -1,26 +1,8 @@
 #include "loaders/tosa/json_outline.h"
 
-#include <algorithm>
-
-#include "loaders/common/words.h"
+#include "loaders/common/flatbuffer_json.h"
 
 namespace qref::tosa {
-
-bool is_word_character(char c) { return is_alphanumeric(c) || c == '_'; }
-
-std::size_t token_length(std::string_view rest) {
-  std::size_t end = 1;
-  if (rest[0] == '/') {
-    if (rest.starts_with("//")) end = rest.find('\n');
-    if (rest.starts_with("/*")) end = std::min(rest.find("*/", 2), rest.size()) + 2;
-  } else if (rest[0] == '"' || rest[0] == '\'') {
-    while (end < rest.size() && rest[end] != rest[0]) end += rest[end] == '\\' ? 2 : 1;
-    ++end;
-  } else if (is_word_character(rest[0])) {
-    while (end < rest.size() && is_word_character(rest[end])) ++end;
-  }
-  return std::min(end, rest.size());
-}
 
 JsonOutline outline_of(std::string_view json) {
   // How many brackets enclose an entry of a block: { regions: [ { blocks: [ { operators: [

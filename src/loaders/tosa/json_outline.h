@@ -1,4 +1,4 @@
-// What a JSON model tells without a schema: its tokens, its version, and where each entry stands.
+// What a JSON model tells without a schema: its version, and where each entry stands.
 #pragma once
 
 #include <string_view>
@@ -7,11 +7,6 @@
 #include "qref/status.h"
 
 namespace qref::tosa {
-
-bool is_word_character(char c);
-
-/// The length of the comment, string, word or single character that `rest` starts with.
-std::size_t token_length(std::string_view rest);
 
 struct JsonOutline {
   std::string_view version;      ///< The root's version table, with its braces. Empty if none was found.

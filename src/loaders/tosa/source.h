@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "loaders/common/flatbuffer.h"
 #include "loaders/common/loader.h"
-#include "loaders/tosa/flatbuffer.h"
 
 namespace qref::tosa {
 

@@ -1,4 +1,4 @@
-#include "loaders/tosa/json.h"
+#include "loaders/common/flatbuffer_json.h"
 
 #include <flatbuffers/idl.h>
 
@@ -6,11 +6,11 @@
 #include <charconv>
 #include <map>
 
+#include "loaders/common/flatbuffer_types.h"
 #include "loaders/common/words.h"
-#include "loaders/tosa/json_outline.h"
 #include "tensor/error.h"
 
-namespace qref::tosa {
+namespace qref {
 namespace {
 
 namespace fb = flatbuffers;
@@ -147,18 +147,6 @@ class Tokens {
   int open_lists_ = 0;
 };
 
-// Calls work(T{}) with the C++ type of a scalar.
-template <class Work>
-auto with_scalar_type(fb::BaseType type, Work&& work) {
-  switch (type) {
-    case fb::BASE_TYPE_SHORT: return work(std::int16_t{});
-    case fb::BASE_TYPE_INT: return work(std::int32_t{});
-    case fb::BASE_TYPE_UINT: return work(std::uint32_t{});
-    case fb::BASE_TYPE_ULONG: return work(std::uint64_t{});
-    default: return work(std::uint8_t{});  // A byte, a bool, or a union's type.
-  }
-}
-
 class Translator {
  public:
   Translator(fb::Parser& parser, std::string_view json) : tokens_(json), builder_(parser.builder_) {}
@@ -215,15 +203,15 @@ class Translator {
     if (!fb::IsScalar(element.base_type)) {
       return vector_of<fb::Offset<void>>([&] { return static_cast<fb::uoffset_t>(value(element)); });
     }
-    return with_scalar_type(element.base_type,
-                            [&]<class T>(T) { return vector_of<T>([&] { return scalar<T>(element); }); });
+    return with_integer_type(element.base_type,
+                             [&]<class T>(T) { return vector_of<T>([&] { return scalar<T>(element); }); });
   }
 
   Slot value(const fb::Type& type) {
     if (type.base_type == fb::BASE_TYPE_VECTOR) return vector(type.VectorType());
     if (type.base_type == fb::BASE_TYPE_STRUCT) return table(*type.struct_def);
     if (type.base_type != fb::BASE_TYPE_STRING) {
-      return with_scalar_type(type.base_type, [&]<class T>(T) { return static_cast<Slot>(scalar<T>(type)); });
+      return with_integer_type(type.base_type, [&]<class T>(T) { return static_cast<Slot>(scalar<T>(type)); });
     }
     const std::string contents = tokens_.string();
     make_room(contents.size());
@@ -281,7 +269,7 @@ class Translator {
       const auto slot = slots.find(field->value.offset);
       if (slot == slots.end()) continue;
       if (const fb::BaseType kind = field->value.type.base_type; fb::IsScalar(kind)) {
-        with_scalar_type(kind, [&]<class T>(T) { builder_.AddElement(slot->first, static_cast<T>(slot->second)); });
+        with_integer_type(kind, [&]<class T>(T) { builder_.AddElement(slot->first, static_cast<T>(slot->second)); });
       } else {
         builder_.AddOffset(slot->first, fb::Offset<void>(static_cast<fb::uoffset_t>(slot->second)));
       }
@@ -295,9 +283,25 @@ class Translator {
 
 }  // namespace
 
+bool is_word_character(char c) { return is_alphanumeric(c) || c == '_'; }
+
+std::size_t token_length(std::string_view rest) {
+  std::size_t end = 1;
+  if (rest[0] == '/') {
+    if (rest.starts_with("//")) end = rest.find('\n');
+    if (rest.starts_with("/*")) end = std::min(rest.find("*/", 2), rest.size()) + 2;
+  } else if (rest[0] == '"' || rest[0] == '\'') {
+    while (end < rest.size() && rest[end] != rest[0]) end += rest[end] == '\\' ? 2 : 1;
+    ++end;
+  } else if (is_word_character(rest[0])) {
+    while (end < rest.size() && is_word_character(rest[end])) ++end;
+  }
+  return std::min(end, rest.size());
+}
+
 std::string_view json_to_binary(fb::Parser& parser, std::string_view json) {
   Translator(parser, json).root(*parser.root_struct_def_, parser.file_identifier_);
   return {reinterpret_cast<const char*>(parser.builder_.GetBufferPointer()), parser.builder_.GetSize()};
 }
 
-}  // namespace qref::tosa
+}  // namespace qref

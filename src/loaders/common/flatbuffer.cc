@@ -1,4 +1,4 @@
-#include "loaders/tosa/flatbuffer.h"
+#include "loaders/common/flatbuffer.h"
 
 #include <flatbuffers/idl.h>
 
@@ -8,10 +8,11 @@
 #include <limits>
 #include <optional>
 
-#include "loaders/tosa/json.h"
+#include "loaders/common/flatbuffer_json.h"
+#include "loaders/common/flatbuffer_types.h"
 #include "tensor/error.h"
 
-namespace qref::tosa {
+namespace qref {
 
 namespace fb = flatbuffers;
 
@@ -112,12 +113,7 @@ const auto* Table::vector(const std::string& name) const {
 
 Dim Table::number(const std::string& name) const {
   const fb::FieldDef& definition = field(name);
-  switch (definition.value.type.base_type) {
-    case fb::BASE_TYPE_INT: return scalar<std::int32_t>(definition);
-    case fb::BASE_TYPE_UINT: return scalar<std::uint32_t>(definition);
-    case fb::BASE_TYPE_ULONG: return scalar<std::uint64_t>(definition);
-    default: return scalar<std::uint8_t>(definition);  // A bool, or a union's type.
-  }
+  return with_integer_type(definition.value.type.base_type, [&]<class T>(T) { return scalar<T>(definition); });
 }
 
 std::string Table::enumerator(const std::string& name) const {
@@ -133,13 +129,16 @@ std::string_view Table::bytes(const std::string& name) const {
 }
 
 Dims Table::numbers(const std::string& name) const {
-  const auto widened = [](const auto* elements) {
+  return with_integer_type(field(name).value.type.element, [&]<class T>(T) {
+    const auto* elements = vector<T>(name);
     Dims values;
-    for (fb::uoffset_t i = 0; elements != nullptr && i < elements->size(); ++i) values.push_back(elements->Get(i));
+    for (fb::uoffset_t i = 0; elements != nullptr && i < elements->size(); ++i) {
+      T element;  // The verifier aligns a vector only to 4 bytes.
+      std::memcpy(&element, elements->Data() + i * sizeof(T), sizeof(T));
+      values.push_back(static_cast<Dim>(fb::EndianScalar(element)));
+    }
     return values;
-  };
-  const bool is_short = field(name).value.type.element == fb::BASE_TYPE_SHORT;
-  return is_short ? widened(vector<std::int16_t>(name)) : widened(vector<std::int32_t>(name));
+  });
 }
 
 std::vector<std::string> Table::strings(const std::string& name) const {
@@ -194,4 +193,4 @@ std::vector<Field> Table::union_fields(const std::string& name) const {
   return fields;
 }
 
-}  // namespace qref::tosa
+}  // namespace qref

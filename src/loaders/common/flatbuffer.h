@@ -16,7 +16,7 @@ struct StructDef;
 class Table;
 }  // namespace flatbuffers
 
-namespace qref::tosa {
+namespace qref {
 
 /// A field that holds no table. An absent one has its default, or is empty.
 struct Field {
@@ -48,6 +48,7 @@ class FlatBuffer {
 };
 
 /// Valid while its FlatBuffer lives. Every name must be that of a field of the right type in the schema.
+/// Floats and structs are not read.
 class Table {
  public:
   Table(FlatBuffer::State& buffer, const flatbuffers::StructDef& type, const flatbuffers::Table* data);
@@ -86,4 +87,4 @@ class Table {
   const flatbuffers::Table* data_;
 };
 
-}  // namespace qref::tosa
+}  // namespace qref
