@@ -3,41 +3,29 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "api/formats.h"
 #include "api/model_contents.h"
 #include "api/recognize.h"
 #include "graph/check.h"
 #include "io/files.h"
-#include "loaders/nnapi/loader.h"
-#include "loaders/onnx/loader.h"
-#include "loaders/tosa/loader.h"
-#include "loaders/webnn/loader.h"
 #include "tensor/boundary.h"
 #include "tensor/error.h"
 
 namespace qref {
 namespace {
 
-LoadedModel load_format(Format format, const ModelFile& file, const LoadOptions& options) {
-  switch (format) {
-    case Format::nnapi: return nnapi::load(file, options);
-    case Format::onnx: return onnx::load(file, options);
-    case Format::tosa: return tosa::load(file, options);
-    case Format::webnn: break;
-  }
-  return webnn::load(file, options);
-}
-
 LoadedModel load_bytes(std::string_view bytes, std::optional<std::string> folder, const LoadOptions& options) {
   if (std::ssize(bytes) > options.limits.file_bytes)
     past_limit(Limit::file_bytes, "the model is larger than the limit of {} bytes", options.limits.file_bytes);
   const Recognized found = recognize(bytes);
+  if (found.format.load == nullptr) unsupported("{}", found.format.refusal);
   std::string without_preamble;
   if (found.preamble > 0) {
     // Lines keep their numbers.
     without_preamble.assign(std::ranges::count(bytes.substr(0, found.preamble), '\n'), '\n');
     bytes = without_preamble.append(bytes.substr(found.preamble));
   }
-  return load_format(found.format, {bytes, found.is_text, std::move(folder)}, options);
+  return found.format.load({bytes, found.is_text, std::move(folder)}, options);
 }
 
 std::vector<std::string> names_of(const std::vector<TensorId>& ids, const Program& program) {
@@ -165,12 +153,14 @@ const std::vector<OperationSummary>& Model::operations() const noexcept { return
 const std::vector<DerivedConstant>& Model::derived_constants() const noexcept { return contents_->derived_constants; }
 
 std::vector<FormatSupport> supported_operators() {
-  std::vector<FormatSupport> formats = {{"NNAPI", nnapi::supported_operators()},
-                                        {"ONNX", onnx::supported_operators()},
-                                        {"TOSA", tosa::supported_operators()},
-                                        {"WebNN", webnn::supported_operators()}};
-  for (FormatSupport& format : formats) std::ranges::sort(format.operators);
-  return formats;
+  std::vector<FormatSupport> supported;
+  for (const Format& format : formats()) {
+    if (format.operators == nullptr) continue;
+    supported.push_back({std::string(format.name), format.operators()});
+    std::ranges::sort(supported.back().operators);
+  }
+  std::ranges::sort(supported, {}, &FormatSupport::format);
+  return supported;
 }
 
 }  // namespace qref
