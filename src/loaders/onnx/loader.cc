@@ -85,10 +85,10 @@ class Loader {
     for (const auto& [name, attribute] : source.attributes) charge(0, name.size() + attribute->reference.size());
     charge_names(source.inputs, scope);
     charge_names(source.outputs, scope);
-    Node node{.domain = source.domain,
-              .opset = imported->second,
-              .input_count = std::ssize(source.inputs),
-              .attributes = resolve_references(source.attributes, context)};
+    OnnxNode node{.domain = source.domain,
+                  .opset = imported->second,
+                  .input_count = std::ssize(source.inputs),
+                  .attributes = resolve_references(source.attributes, context)};
     for (const auto& [name, attribute] : node.attributes) {
       charge(0, sizeof(Dim) * (attribute->integers.size() + attribute->floats.size()));
     }
@@ -100,7 +100,7 @@ class Loader {
     }
   }
 
-  void add_operation(const SourceNode& source, Node node, Scope& scope, const Context& context) {
+  void add_operation(const SourceNode& source, OnnxNode node, Scope& scope, const Context& context) {
     Operation operation{.info = source.info};
     for (const std::string& name : source.inputs) operation.inputs.push_back(scope.read(name));
     const std::vector<TensorId> listed_inputs = operation.inputs;
@@ -119,7 +119,7 @@ class Loader {
         if (operation.outputs[i] != kOmitted) program.tensors[operation.outputs[i]].info.type = types[i];
       }
       node.signature = signature;
-      operation.lower = CheckedLowering{std::make_shared<const Node>(std::move(node)), row->lower};
+      operation.lower = CheckedLowering{std::make_shared<const OnnxNode>(std::move(node)), row->lower};
     } else {
       not_implemented_.insert(source.info.type);
     }
@@ -167,7 +167,7 @@ class Loader {
     calls_.pop_back();
   }
 
-  const Resolved& resolve(const std::string& type, const Node& node) {
+  const Resolved& resolve(const std::string& type, const OnnxNode& node) {
     Resolved& resolved = operators_[{type, node.opset}];
     if (resolved.row == nullptr) {
       resolved.row = &find_operator(type, node.domain, node.opset);

@@ -158,7 +158,7 @@ WrittenModel write_excerpt(const SourceModel& model, const Excerpt& excerpt) {
   SourceGraph graph{.name = "reproducer"};
   Imports imports = model.imports;
   for (const Operation* operation : excerpt.operations) {
-    const Node& node = *node_of(*operation);
+    const OnnxNode& node = *node_of(*operation);
     SourceNode& source = graph.nodes.emplace_back(
         SourceNode{.info = operation->info, .domain = node.domain, .attributes = node.attributes});
     for (Dim k = 0; k < node.input_count; ++k) source.inputs.push_back(name_of(operation->inputs[k]));

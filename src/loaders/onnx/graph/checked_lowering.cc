@@ -12,7 +12,7 @@ void CheckedLowering::operator()(Lowering& op) const {
   lower(op, *node);
 }
 
-std::shared_ptr<const Node> node_of(const Operation& operation) {
+std::shared_ptr<const OnnxNode> node_of(const Operation& operation) {
   const auto* lowering = operation.lower.target<CheckedLowering>();
   return lowering == nullptr ? nullptr : lowering->node;
 }

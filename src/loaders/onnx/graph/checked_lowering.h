@@ -9,13 +9,13 @@ namespace qref::onnx {
 
 /// Checks the operands' types, not all of which are known at load, and then calls the operator's lowering.
 struct CheckedLowering {
-  std::shared_ptr<const Node> node;
-  void (*lower)(Lowering&, const Node&);
+  std::shared_ptr<const OnnxNode> node;
+  void (*lower)(Lowering&, const OnnxNode&);
 
   void operator()(Lowering& op) const;
 };
 
 /// The node that an operation was loaded from, or null if its operator is not implemented.
-std::shared_ptr<const Node> node_of(const Operation& operation);
+std::shared_ptr<const OnnxNode> node_of(const Operation& operation);
 
 }  // namespace qref::onnx

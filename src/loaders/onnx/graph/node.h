@@ -21,7 +21,7 @@ struct Subgraph {
 };
 
 /// The attributes have passed the operator's signature: each has the right type, and the required ones are there.
-struct Node {
+struct OnnxNode {
   std::string domain;
   Dim opset = 0;        ///< The imported version of `domain`.
   Dim input_count = 0;  ///< Not counting what subgraphs capture.

@@ -19,53 +19,53 @@ Value above(Value x, double limit) { return compare(Compare::greater, x, scalar_
 
 // A function that needs no attribute, and one that is written for a float64 x.
 template <Value (*function)(Value)>
-void direct(Lowering& op, const Node& /*node*/) {
+void direct(Lowering& op, const OnnxNode& /*node*/) {
   op.set_output(0, function(op.input(0)));
 }
 
-template <Value (*formula)(Value, const Node&)>
-void widened(Lowering& op, const Node& node) {
+template <Value (*formula)(Value, const OnnxNode&)>
+void widened(Lowering& op, const OnnxNode& node) {
   op.set_output(0, cast(formula(to_float64(op.input(0)), node), op.input(0).type()));
 }
 
-Value leaky_relu_of(Value x, const Node& node) { return leaky_relu(x, node.real("alpha", 0.01F)); }
+Value leaky_relu_of(Value x, const OnnxNode& node) { return leaky_relu(x, node.real("alpha", 0.01F)); }
 
-Value elu_of(Value x, const Node& node) { return elu(x, node.real("alpha", 1)); }
+Value elu_of(Value x, const OnnxNode& node) { return elu(x, node.real("alpha", 1)); }
 
-Value hard_sigmoid_of(Value x, const Node& node) {
+Value hard_sigmoid_of(Value x, const OnnxNode& node) {
   return hard_sigmoid(x, node.real("alpha", 0.2F), node.real("beta", 0.5F));
 }
 
-Value selu(Value x, const Node& node) {
+Value selu(Value x, const OnnxNode& node) {
   const bool short_defaults = node.opset < 6;
   return node.real("gamma", short_defaults ? 1.0507F : 1.05070102F) *
          elu(x, node.real("alpha", short_defaults ? 1.6732F : 1.67326319F));
 }
 
-Value celu(Value x, const Node& node) {
+Value celu(Value x, const OnnxNode& node) {
   const double alpha = node.real("alpha", 1);
   return select(below(x, 0), alpha * unary(Unary::expm1, x / alpha), x);
 }
 
-Value thresholded_relu(Value x, const Node& node) {
+Value thresholded_relu(Value x, const OnnxNode& node) {
   return select(above(x, node.real("alpha", 1)), x, scalar_like(x, 0));
 }
 
-Value shrink(Value x, const Node& node) {
+Value shrink(Value x, const OnnxNode& node) {
   const double limit = node.real("lambd", 0.5F);
   const double bias = node.real("bias", 0);
   return select(below(x, -limit), x + bias, select(above(x, limit), x - bias, scalar_like(x, 0)));
 }
 
-Value mish(Value x, const Node& /*node*/) { return x * unary(Unary::tanh, unary(Unary::softplus, x)); }
+Value mish(Value x, const OnnxNode& /*node*/) { return x * unary(Unary::tanh, unary(Unary::softplus, x)); }
 
-Value swish(Value x, const Node& node) { return x * unary(Unary::sigmoid, node.real("alpha", 1) * x); }
+Value swish(Value x, const OnnxNode& node) { return x * unary(Unary::sigmoid, node.real("alpha", 1) * x); }
 
-void gelu(Lowering& op, const Node& node) {
+void gelu(Lowering& op, const OnnxNode& node) {
   op.set_output(0, emit(ops::Gelu{.tanh_form = node.string("approximate") == "tanh"}, {op.input(0)}));
 }
 
-void lower_prelu(Lowering& op, const Node& node) {
+void lower_prelu(Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   Value slope = op.input(1);
   // Before opset 7 a vector has one slope for each channel.
@@ -87,7 +87,7 @@ Value hardmax(const Lowering& op, Value x, Dim axis) {
 
 // From opset 13 these work along one axis, and before that on all axes from `axis` on, taken as one.
 template <Normalizer which>
-void along_rows(Lowering& op, const Node& node) {
+void along_rows(Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   const bool one_axis = node.opset >= 13;
   const Dim axis = resolve_axis(node.integer("axis", one_axis ? -1 : 1), x.rank());

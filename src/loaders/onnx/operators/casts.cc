@@ -22,7 +22,7 @@ Value infinities_to_nan(Value x) {
   return select(infinite, scalar_like(wide, std::numeric_limits<double>::quiet_NaN()), wide);
 }
 
-Value to_float8(Value x, ElementType type, const Node& node) {
+Value to_float8(Value x, ElementType type, const OnnxNode& node) {
   ops::Cast conversion{.type = type, .saturate_float = node.flag("saturate", true)};
   if (type == float8e8m0) {
     const std::string mode = node.string("round_mode", "up");
@@ -33,7 +33,7 @@ Value to_float8(Value x, ElementType type, const Node& node) {
   return emit(conversion, {spares_infinity && is_float(x.type()) ? infinities_to_nan(x) : x});
 }
 
-Value converted(Value x, ElementType type, const Node& node) {
+Value converted(Value x, ElementType type, const OnnxNode& node) {
   if (is_float(type) && bit_width(type) == 8) return to_float8(x, type, node);
   if (!is_float(x.type()) || !is_integer(type)) return cast(x, type, Overflow::wrap);
   if (bit_width(type) < 8) return emit(ops::Cast{type, Overflow::wrap, Rounding::half_even}, {x});
@@ -41,22 +41,24 @@ Value converted(Value x, ElementType type, const Node& node) {
 }
 
 // Before opset 6 the type is given by its name in TensorProto.DataType.
-ElementType target_type(const Node& node) {
+ElementType target_type(const OnnxNode& node) {
   if (node.opset >= 6) return element_type_numbered(node.integer("to"));
   const std::string name = lower_case(node.string("to"));
   return name == "float" ? float32 : name == "double" ? float64 : element_type_named(name);
 }
 
-void lower_cast(Lowering& op, const Node& node) {
+void lower_cast(Lowering& op, const OnnxNode& node) {
   const ElementType type = target_type(node);
   node.check_output_type(0, type);
   op.set_output(0, converted(op.input(0), type, node));
 }
 
-void cast_like(Lowering& op, const Node& node) { op.set_output(0, converted(op.input(0), op.input(1).type(), node)); }
+void cast_like(Lowering& op, const OnnxNode& node) {
+  op.set_output(0, converted(op.input(0), op.input(1).type(), node));
+}
 
 // Here a bool is a byte that holds 0 or 1.
-void bit_cast(Lowering& op, const Node& node) {
+void bit_cast(Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   const ElementType type = target_type(node);
   const Value y = emit(ops::Bitcast{type == boolean ? uint8 : type}, {x.type() == boolean ? cast(x, uint8) : x});

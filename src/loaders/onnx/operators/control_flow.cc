@@ -23,7 +23,7 @@ void set_outputs(Lowering& op, const Values& values) {
   for (Dim i = 0; i < op.output_count(); ++i) op.set_output(i, values[i]);
 }
 
-const Subgraph& checked_subgraph(const Node& node, const std::string& name, Dim inputs, Dim outputs) {
+const Subgraph& checked_subgraph(const OnnxNode& node, const std::string& name, Dim inputs, Dim outputs) {
   const Subgraph& graph = node.subgraphs.at(name);
   const Dim own_inputs = std::ssize(graph.program->inputs) - graph.capture_count;
   require(own_inputs == inputs, "{} has {} inputs, expected {}", name, own_inputs, inputs);
@@ -127,7 +127,7 @@ class Iterations {
   std::vector<ScanOutput> scans_;
 };
 
-void lower_if(Lowering& op, const Node& node) {
+void lower_if(Lowering& op, const OnnxNode& node) {
   const Subgraph& then_branch = checked_subgraph(node, "then_branch", 0, op.output_count());
   const Subgraph& else_branch = checked_subgraph(node, "else_branch", 0, op.output_count());
   const Body branch(op, known_integer(as_scalar("cond", op.input(0))) != 0 ? then_branch : else_branch);
@@ -141,7 +141,7 @@ Tensor single(ElementType type, Dim value, const TensorInfo& declared) {
 
 // for (i = 0; i < M && cond; ++i) (cond, carried..., scanned...) = body(i, cond, carried...)
 // Without the input cond, the body's own is passed on but ends nothing.
-void loop(Lowering& op, const Node& node) {
+void loop(Lowering& op, const OnnxNode& node) {
   require(node.input_count >= 2, "it has {} inputs, expected at least M and cond, which may be empty",
           node.input_count);
   const Dim carried = node.input_count - 2;
@@ -191,7 +191,7 @@ Values run_scan(const Lowering& op, const Body& body, const Values& states, cons
 }
 
 // An attribute with an entry for each scan input or output, by default 0.
-Dims scan_list(const Node& node, std::string_view name, Dim count) {
+Dims scan_list(const OnnxNode& node, std::string_view name, Dim count) {
   Dims list = node.integers(name, Dims(count, 0));
   require(std::ssize(list) == count, "{} is {}, expected {} entries", name, list, count);
   return list;
@@ -203,7 +203,7 @@ Value directed(Value sequence, Dim direction) {
 }
 
 // How many of Scan's `operands` are states. The scan inputs follow them.
-Dim state_count(const Lowering& op, const Node& node, Dim operands) {
+Dim state_count(const Lowering& op, const OnnxNode& node, Dim operands) {
   const Dim scanned = node.integer("num_scan_inputs");
   require(scanned >= 1 && scanned <= operands, "num_scan_inputs is {}, expected 1 to {}", scanned, operands);
   require(op.output_count() >= operands - scanned, "it has {} outputs, expected one for each of {} states",
@@ -211,7 +211,7 @@ Dim state_count(const Lowering& op, const Node& node, Dim operands) {
   return operands - scanned;
 }
 
-void scan(Lowering& op, const Node& node) {
+void scan(Lowering& op, const OnnxNode& node) {
   const Dim states = state_count(op, node, node.input_count);
   const Subgraph& graph = checked_subgraph(node, "body", node.input_count, op.output_count());
   const Dims input_axes = scan_list(node, "scan_input_axes", node.input_count - states);
@@ -238,7 +238,7 @@ Value padded_to(Value sequence, Dim steps) {
 }
 
 // In opset 8 every operand has a batch axis first, and each row its own length. Scan outputs are 0 past that length.
-void batched_scan(Lowering& op, const Node& node) {
+void batched_scan(Lowering& op, const OnnxNode& node) {
   const Values operands = inputs_between(op, 1, node.input_count);
   const Dim count = std::ssize(operands);
   const Dim states = state_count(op, node, count);

@@ -15,7 +15,7 @@ namespace {
 using enum ElementType;
 
 /// The low corner and then the high one, from any two opposite corners or from a centre and a size.
-Value ordered_corners(Value boxes, const Node& node) {
+Value ordered_corners(Value boxes, const OnnxNode& node) {
   const Dim format = node.integer("center_point_box", 0);
   require(format == 0 || format == 1, "center_point_box is {}, expected 0 or 1", format);
   const Value first = slice(boxes, 2, 0, 2);
@@ -24,7 +24,7 @@ Value ordered_corners(Value boxes, const Node& node) {
   return concat({binary(ops::Binary::minimum, first, second), binary(ops::Binary::maximum, first, second)}, 2);
 }
 
-void non_max_suppression(Lowering& op, const Node& node) {
+void non_max_suppression(Lowering& op, const OnnxNode& node) {
   const Value scores = op.input(1);
   require(scores.rank() == 3, "scores has shape {}, expected [batch, classes, boxes]", scores.shape());
   const Shape boxes_shape{scores.dim(0), scores.dim(2), 4};
@@ -55,7 +55,7 @@ Value channels_last_image(const Lowering& op) {
   return to_channels_last(op.input(0));
 }
 
-void roi_align(Lowering& op, const Node& node) {
+void roi_align(Lowering& op, const OnnxNode& node) {
   const bool half_pixel = node.opset >= 16 && node.string("coordinate_transformation_mode") != "output_half_pixel";
   const Value given = op.input(1);
   const Value scaled = cast(given, given.type() == float64 ? float64 : float32) * node.real("spatial_scale", 1);
@@ -71,7 +71,7 @@ void roi_align(Lowering& op, const Node& node) {
   op.set_output(0, to_channels_first(pooled));
 }
 
-void max_roi_pool(Lowering& op, const Node& node) {
+void max_roi_pool(Lowering& op, const OnnxNode& node) {
   const Value given = op.input(1);
   require(given.rank() == 2 && given.dim(1) == 5, "rois has shape {}, expected [regions, 5]", given.shape());
   const Dims size = node.integers("pooled_shape");

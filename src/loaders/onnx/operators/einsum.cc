@@ -161,7 +161,7 @@ class Contraction {
   std::map<Dim, Dim> extents_;  // By label. An extent of 1 stretches.
 };
 
-void einsum(Lowering& op, const Node& node) {
+void einsum(Lowering& op, const OnnxNode& node) {
   std::string equation = node.string("equation");
   std::erase(equation, ' ');
   const std::size_t arrow = equation.find("->");

@@ -18,22 +18,22 @@ using ops::Unary;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 template <Unary::Function function>
-void of_one(Lowering& op, const Node& /*node*/) {
+void of_one(Lowering& op, const OnnxNode& /*node*/) {
   op.set_output(0, unary(function, op.input(0), Overflow::wrap));
 }
 
-void reciprocal(Lowering& op, const Node& /*node*/) { op.set_output(0, 1 / op.input(0)); }
+void reciprocal(Lowering& op, const OnnxNode& /*node*/) { op.set_output(0, 1 / op.input(0)); }
 
-void error_function(Lowering& op, const Node& /*node*/) {
+void error_function(Lowering& op, const OnnxNode& /*node*/) {
   const Value x = op.input(0);
   op.set_output(0, cast(unary(Unary::erf, is_float(x.type()) ? x : to_float64(x)), x.type()));
 }
 
-void is_nan(Lowering& op, const Node& /*node*/) {
+void is_nan(Lowering& op, const OnnxNode& /*node*/) {
   op.set_output(0, compare(Compare::not_equal, op.input(0), op.input(0)));
 }
 
-void is_inf(Lowering& op, const Node& node) {
+void is_inf(Lowering& op, const OnnxNode& node) {
   const Value x = to_float64(op.input(0));
   const auto detect = [&](std::string_view flag, double infinity) {
     return compare(Compare::equal, x,
@@ -44,7 +44,7 @@ void is_inf(Lowering& op, const Node& node) {
 }
 
 // B, shaped for NumPy's rule. Before opset 7 only B stretches, if `broadcast` says so, with its first axis at `axis`.
-Value second_operand(const Lowering& op, const Node& node) {
+Value second_operand(const Lowering& op, const OnnxNode& node) {
   const Value a = op.input(0);
   const Value b = op.input(1);
   if (node.opset >= 7) return b;
@@ -64,16 +64,16 @@ Value second_operand(const Lowering& op, const Node& node) {
 }
 
 template <Binary::Function function>
-void of_two(Lowering& op, const Node& node) {
+void of_two(Lowering& op, const OnnxNode& node) {
   op.set_output(0, binary(function, op.input(0), second_operand(op, node), Overflow::wrap));
 }
 
 template <Compare::Relation relation>
-void comparison(Lowering& op, const Node& node) {
+void comparison(Lowering& op, const OnnxNode& node) {
   op.set_output(0, compare(relation, op.input(0), second_operand(op, node)));
 }
 
-void power(Lowering& op, const Node& node) {
+void power(Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   const Value y = second_operand(op, node);
   if (x.type() == y.type()) return op.set_output(0, binary(Binary::power, x, y, Overflow::wrap));
@@ -83,19 +83,19 @@ void power(Lowering& op, const Node& node) {
   op.set_output(0, cast(result, x.type(), exact ? Overflow::wrap : Overflow::unpredictable));
 }
 
-void mod(Lowering& op, const Node& node) {
+void mod(Lowering& op, const OnnxNode& node) {
   const bool truncated = node.flag("fmod");
   require(truncated || !is_float(op.input(0).type()), "fmod is 0, expected 1 for {}", op.input(0).type());
   op.set_output(0, binary(truncated ? Binary::remainder : Binary::modulo, op.input(0), op.input(1), Overflow::wrap));
 }
 
-void bit_shift(Lowering& op, const Node& node) {
+void bit_shift(Lowering& op, const OnnxNode& node) {
   const Binary::Function shift = node.string("direction") == "LEFT" ? Binary::shift_left : Binary::shift_right;
   op.set_output(0, binary(shift, op.input(0), op.input(1), Overflow::wrap));
 }
 
 // Combines all inputs from first to last, in `type`.
-Value fold(const Lowering& op, const Node& node, Binary::Function function, ElementType type) {
+Value fold(const Lowering& op, const OnnxNode& node, Binary::Function function, ElementType type) {
   Value result = cast(op.input(0), type);
   for (Dim i = 1; i < op.input_count(); ++i) {
     const Value next = op.input(i);
@@ -107,23 +107,23 @@ Value fold(const Lowering& op, const Node& node, Binary::Function function, Elem
 }
 
 template <Binary::Function function>
-void extreme(Lowering& op, const Node& node) {
+void extreme(Lowering& op, const OnnxNode& node) {
   op.set_output(0, fold(op, node, function, op.input(0).type()));
 }
 
-void sum(Lowering& op, const Node& node) {
+void sum(Lowering& op, const OnnxNode& node) {
   op.set_output(0, cast(fold(op, node, Binary::add, float64), op.input(0).type()));
 }
 
-void mean(Lowering& op, const Node& node) {
+void mean(Lowering& op, const OnnxNode& node) {
   const auto count = static_cast<double>(op.input_count());
   op.set_output(0, cast(fold(op, node, Binary::add, float64) / count, op.input(0).type()));
 }
 
-void where(Lowering& op, const Node& /*node*/) { op.set_output(0, select(op.input(0), op.input(1), op.input(2))); }
+void where(Lowering& op, const OnnxNode& /*node*/) { op.set_output(0, select(op.input(0), op.input(1), op.input(2))); }
 
 // A bound that is left out is the largest finite value: the type's, or float32's while the bounds were attributes.
-void clip(Lowering& op, const Node& node) {
+void clip(Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   if (node.opset < 11) {
     constexpr float kLargest = std::numeric_limits<float>::max();

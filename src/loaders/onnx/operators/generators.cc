@@ -13,7 +13,7 @@ namespace {
 
 using enum ElementType;
 
-Tensor constant_value(const Node& node) {
+Tensor constant_value(const OnnxNode& node) {
   if (node.has("value")) return node.tensor("value");
   if (node.has("sparse_value")) return node.tensor("sparse_value");
   if (node.has("value_int")) return tensor_of_integers(int64, {}, node.integers("value_int"));
@@ -29,7 +29,7 @@ Tensor constant_value(const Node& node) {
   unsupported("string tensors are not implemented");
 }
 
-void lower_constant(Lowering& op, const Node& node) {
+void lower_constant(Lowering& op, const OnnxNode& node) {
   const auto count = std::ranges::count_if(node.attributes, [](const auto& a) { return !a.first.starts_with("__"); });
   require(count == 1, "it has {} attributes, expected one that gives the value", count);
   const Tensor value = constant_value(node);
@@ -37,14 +37,14 @@ void lower_constant(Lowering& op, const Node& node) {
   op.set_output(0, op.constant(value));
 }
 
-void constant_of_shape(Lowering& op, const Node& node) {
+void constant_of_shape(Lowering& op, const OnnxNode& node) {
   const Tensor value = node.has("value") ? node.tensor("value") : tensor_of_floats(float32, {}, {0});
   node.check_output_type(0, value.type());
   op.set_output(0, broadcast(as_scalar("value", op.constant(value)), known_list("the shape", op.input(0))));
 }
 
 // y[row, column] = (column - row == k)
-void eye_like(Lowering& op, const Node& node) {
+void eye_like(Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   require_rank("the input", x, 2);
   const ElementType type = node.element_type("dtype", x.type());
@@ -73,7 +73,7 @@ Dim range_length(Dim start, Dim limit, Dim delta) {
 }
 
 // y[i] = start + i * delta
-void range(Lowering& op, const Node& /*node*/) {
+void range(Lowering& op, const OnnxNode& /*node*/) {
   const ElementType type = op.input(0).type();
   const ElementType wide = is_float(type) ? float64 : int64;
   const Value start = cast(as_scalar("start", op.input(0)), wide);
@@ -87,7 +87,7 @@ void range(Lowering& op, const Node& /*node*/) {
   op.set_output(0, cast(binary(ops::Binary::add, start, travelled, Overflow::wrap), type));
 }
 
-void shape_of(Lowering& op, const Node& node) {
+void shape_of(Lowering& op, const OnnxNode& node) {
   const Shape& shape = op.input(0).shape();
   const Dim rank = std::ssize(shape);
   const auto bound = [&](Dim axis) { return std::clamp<Dim>(axis < 0 ? axis + rank : axis, 0, rank); };
@@ -96,7 +96,7 @@ void shape_of(Lowering& op, const Node& node) {
   op.set_output(0, op.constant(tensor_of_integers(int64, {end - start}, {shape.begin() + start, shape.begin() + end})));
 }
 
-void size_of(Lowering& op, const Node& /*node*/) { op.set_output(0, int64_scalar(op, op.input(0).size())); }
+void size_of(Lowering& op, const OnnxNode& /*node*/) { op.set_output(0, int64_scalar(op, op.input(0).size())); }
 
 constexpr OperatorRow kRows[] = {
     // Opsets before 9 list only floats, but all exporters of their time wrote integer constants too.

@@ -14,24 +14,24 @@ using ops::Compare;
 // A negative index counts from the end, and one out of range is an error.
 constexpr ops::IndexRule kIndexRule{.from_end = true};
 
-Dim data_axis(const Lowering& op, const Node& node) {
+Dim data_axis(const Lowering& op, const OnnxNode& node) {
   return resolve_axis(node.integer("axis", 0), op.input(0).rank());
 }
 
-void gather(Lowering& op, const Node& node) {
+void gather(Lowering& op, const OnnxNode& node) {
   op.set_output(0, emit(ops::Gather{data_axis(op, node), kIndexRule}, op.inputs()));
 }
 
-void gather_elements(Lowering& op, const Node& node) {
+void gather_elements(Lowering& op, const OnnxNode& node) {
   op.set_output(0, emit(ops::GatherElements{data_axis(op, node), kIndexRule}, op.inputs()));
 }
 
-void gather_nd(Lowering& op, const Node& node) {
+void gather_nd(Lowering& op, const OnnxNode& node) {
   op.set_output(0, emit(ops::GatherNd{node.integer("batch_dims", 0), kIndexRule}, op.inputs()));
 }
 
 // Without a reduction, ONNX leaves the result open if two updates name one element.
-ops::Update update_of(const Node& node) {
+ops::Update update_of(const OnnxNode& node) {
   const std::string reduction = node.string("reduction");
   if (reduction == "add") return ops::Update::add;
   if (reduction == "mul") return ops::Update::multiply;
@@ -39,17 +39,19 @@ ops::Update update_of(const Node& node) {
   return reduction == "min" ? ops::Update::minimum : ops::Update::replace_once;
 }
 
-void scatter_elements(Lowering& op, const Node& node) {
+void scatter_elements(Lowering& op, const OnnxNode& node) {
   op.set_output(0, emit(ops::ScatterElements{data_axis(op, node), kIndexRule, update_of(node)}, op.inputs()));
 }
 
-void scatter_nd(Lowering& op, const Node& node) {
+void scatter_nd(Lowering& op, const OnnxNode& node) {
   op.set_output(0, emit(ops::ScatterNd{kIndexRule, update_of(node)}, op.inputs()));
 }
 
-void non_zero(Lowering& op, const Node& /*node*/) { op.set_output(0, op.evaluate(ops::NonZero{}, op.inputs()).at(0)); }
+void non_zero(Lowering& op, const OnnxNode& /*node*/) {
+  op.set_output(0, op.evaluate(ops::NonZero{}, op.inputs()).at(0));
+}
 
-void compress(Lowering& op, const Node& node) {
+void compress(Lowering& op, const OnnxNode& node) {
   const Value x = node.has("axis") ? op.input(0) : reshape(op.input(0), {op.input(0).size()});
   const Dim axis = resolve_axis(node.integer("axis", 0), x.rank());
   require_rank("condition", op.input(1), 1);
@@ -58,7 +60,7 @@ void compress(Lowering& op, const Node& node) {
 }
 
 // y[..., class, ...] = values[indices[...] == class]. From opset 11 a negative index counts from the end.
-void one_hot(Lowering& op, const Node& node) {
+void one_hot(Lowering& op, const OnnxNode& node) {
   const Value values = op.input(2);
   require(values.shape() == Shape{2}, "values has shape {}, expected [2]", values.shape());
   const Dim depth = known_integer(cast(as_scalar("depth", op.input(1)), ElementType::int64));
@@ -75,7 +77,7 @@ void one_hot(Lowering& op, const Node& node) {
 }
 
 // y[t] = x[length - 1 - t] for t below the row's length, and x[t] from there on.
-void reverse_sequence(Lowering& op, const Node& node) {
+void reverse_sequence(Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   require_rank_from("the input", x, 2);
   const Dim time_axis = node.integer("time_axis", 0);

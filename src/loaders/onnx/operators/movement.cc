@@ -15,7 +15,7 @@ void require_entries(std::string_view role, const Dims& list, std::size_t count)
   require(list.size() == count, "{} has {} entries, expected {}", role, list.size(), count);
 }
 
-void lower_transpose(Lowering& op, const Node& node) {
+void lower_transpose(Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   Dims reversed = iota(x.rank());
   std::ranges::reverse(reversed);
@@ -25,12 +25,12 @@ void lower_transpose(Lowering& op, const Node& node) {
   op.set_output(0, transpose(x, permutation));
 }
 
-void expand(Lowering& op, const Node& /*node*/) {
+void expand(Lowering& op, const OnnxNode& /*node*/) {
   const Value x = op.input(0);
   op.set_output(0, broadcast(x, broadcast_shapes(x.shape(), known_list("shape", op.input(1)))));
 }
 
-void tile(Lowering& op, const Node& /*node*/) {
+void tile(Lowering& op, const OnnxNode& /*node*/) {
   const Value x = op.input(0);
   const Value repeats = op.input(1);
   require(repeats.shape() == Shape{x.rank()}, "repeats has shape {}, expected [{}]: one entry per input axis",
@@ -38,7 +38,7 @@ void tile(Lowering& op, const Node& /*node*/) {
   op.set_output(0, emit(ops::Tile{known_integers(repeats)}, {x}));
 }
 
-void tile_one_axis(Lowering& op, const Node& /*node*/) {
+void tile_one_axis(Lowering& op, const OnnxNode& /*node*/) {
   const Value x = op.input(0);
   Dims multiples(x.rank(), 1);
   const Dim axis = resolve_axis(known_integer(cast(op.input(2), ElementType::int64)), x.rank());
@@ -46,13 +46,13 @@ void tile_one_axis(Lowering& op, const Node& /*node*/) {
   op.set_output(0, emit(ops::Tile{multiples}, {x}));
 }
 
-void lower_concat(Lowering& op, const Node& node) {
+void lower_concat(Lowering& op, const OnnxNode& node) {
   Values parts;
   for (Dim i = 0; i < op.input_count(); ++i) parts.push_back(op.input(i));
   op.set_output(0, concat(parts, resolve_axis(node.integer("axis", 1), parts[0].rank())));
 }
 
-Dims split_extents(const Lowering& op, const Node& node, Dim extent) {
+Dims split_extents(const Lowering& op, const OnnxNode& node, Dim extent) {
   const Dim count = op.output_count();
   const Value given = op.optional_input(1);
   if (node.opset >= 18) {
@@ -71,7 +71,7 @@ Dims split_extents(const Lowering& op, const Node& node, Dim extent) {
   return extents;
 }
 
-void lower_split(Lowering& op, const Node& node) {
+void lower_split(Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   const Dim axis = resolve_axis(node.integer("axis", 0), x.rank());
   const Dims extents = split_extents(op, node, x.dim(axis));
@@ -95,7 +95,7 @@ void slice_axis(ops::Slice& cut, Dim axis, Dim start, Dim end, Dim step) {
   cut.shape[axis] = count;
 }
 
-void lower_slice(Lowering& op, const Node& node) {
+void lower_slice(Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   const Dims starts = list_parameter(op, node, "starts", 1).value_or(Dims{});
   const Dims ends = list_parameter(op, node, "ends", 2).value_or(Dims{});
@@ -115,7 +115,7 @@ ops::Pad::Mode pad_mode(const std::string& name) {
   return name == "wrap" ? ops::Pad::wrap : ops::Pad::constant;
 }
 
-void pad(Lowering& op, const Node& node) {
+void pad(Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   const Dims pads = list_parameter(op, node, node.opset == 1 ? "paddings" : "pads", 1).value_or(Dims{});
   const Dims axes = resolve_axes(list_parameter(op, node, "axes", 3).value_or(iota(x.rank())), x.rank());
@@ -131,7 +131,7 @@ void pad(Lowering& op, const Node& node) {
 }
 
 // An odd element is added or removed at the end.
-void center_crop_pad(Lowering& op, const Node& node) {
+void center_crop_pad(Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   const Dims extents = known_list("shape", op.input(1));
   const Dims axes = resolve_axes(node.integers("axes", iota(x.rank())), x.rank());
@@ -146,14 +146,14 @@ void center_crop_pad(Lowering& op, const Node& node) {
   op.set_output(0, emit(padding, {x, {}}));
 }
 
-Dim block_size(const Node& node, Value x) {
+Dim block_size(const OnnxNode& node, Value x) {
   require_rank("the input", x, 4);
   const Dim block = node.integer("blocksize");
   require(block >= 1, "blocksize is {}, expected 1 or more", block);
   return block;
 }
 
-void lower_depth_to_space(Lowering& op, const Node& node) {
+void lower_depth_to_space(Lowering& op, const OnnxNode& node) {
   Value x = op.input(0);
   const Dim block = block_size(node, x);
   const Dim cells = checked_multiply(block, block);
@@ -166,12 +166,12 @@ void lower_depth_to_space(Lowering& op, const Node& node) {
   op.set_output(0, to_channels_first(depth_to_space(to_channels_last(x), block)));
 }
 
-void lower_space_to_depth(Lowering& op, const Node& node) {
+void lower_space_to_depth(Lowering& op, const OnnxNode& node) {
   const Dim block = block_size(node, op.input(0));
   op.set_output(0, to_channels_first(space_to_depth(to_channels_last(op.input(0)), block)));
 }
 
-void trilu(Lowering& op, const Node& node) {
+void trilu(Lowering& op, const OnnxNode& node) {
   require_rank_from("the input", op.input(0), 2);
   const Value k = as_scalar("k", op.optional_input(1));
   op.set_output(0, triangle(op.input(0), node.flag("upper", true), k ? known_integer(k) : 0));

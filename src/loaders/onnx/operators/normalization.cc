@@ -12,7 +12,7 @@ namespace {
 
 using ops::Unary;
 
-double epsilon_of(const Node& node) { return node.real("epsilon", 1e-5F); }
+double epsilon_of(const OnnxNode& node) { return node.real("epsilon", 1e-5F); }
 
 // A parameter of this shape, made to broadcast along the axes of a tensor of this rank that follow the first.
 Value after_batch(std::string_view role, Value parameter, Shape shape, Dim rank) {
@@ -21,7 +21,7 @@ Value after_batch(std::string_view role, Value parameter, Shape shape, Dim rank)
   return reshape(parameter, shape);
 }
 
-void batch_normalization(Lowering& op, const Node& node) {
+void batch_normalization(Lowering& op, const OnnxNode& node) {
   bool training = node.flag("training_mode");
   for (Dim i = 1; i < op.output_count(); ++i) training = training || op.has_output(i);
   if (training) unsupported("training mode is not implemented");
@@ -36,7 +36,7 @@ void batch_normalization(Lowering& op, const Node& node) {
   op.set_output(0, normalize(x, {parameter("mean", 3), parameter("var", 4)}, epsilon_of(node), scale, bias));
 }
 
-void instance_normalization(Lowering& op, const Node& node) {
+void instance_normalization(Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   require_rank_from("the input", x, 2);
   const Value scale = after_batch("scale", op.input(1), {x.dim(1)}, x.rank());
@@ -45,7 +45,7 @@ void instance_normalization(Lowering& op, const Node& node) {
 }
 
 // The scale and bias have an entry for each channel, but before opset 21 for each group.
-void group_normalization(Lowering& op, const Node& node) {
+void group_normalization(Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   require_rank_from("X", x, 2);
   const Dim groups = node.integer("num_groups");
@@ -62,7 +62,7 @@ void group_normalization(Lowering& op, const Node& node) {
 }
 
 // The axes from `axis` on. The other inputs must broadcast to X.
-Dims layer_axes(const Lowering& op, const Node& node) {
+Dims layer_axes(const Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   for (Dim i = 1; i < op.input_count(); ++i) {
     if (const Value parameter = op.optional_input(i)) {
@@ -73,7 +73,7 @@ Dims layer_axes(const Lowering& op, const Node& node) {
   return iota(x.rank() - axis, axis);
 }
 
-void layer_normalization(Lowering& op, const Node& node) {
+void layer_normalization(Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   const Moments of = moments(x, layer_axes(op, node));
   op.set_output(0, normalize(x, of, epsilon_of(node), op.input(1), op.optional_input(2)));
@@ -85,7 +85,7 @@ void layer_normalization(Lowering& op, const Node& node) {
 }
 
 // Y = X / sqrt(mean of X^2 + epsilon) * scale
-void rms_normalization(Lowering& op, const Node& node) {
+void rms_normalization(Lowering& op, const OnnxNode& node) {
   const Value x = to_float64(op.input(0));
   const Value scale = op.input(1);
   const Value mean_square = statistic(Statistic::mean, x * x, layer_axes(op, node), true);
@@ -93,7 +93,7 @@ void rms_normalization(Lowering& op, const Node& node) {
 }
 
 // Y = (X - mean) / (deviation + 1e-9), as the operator's function body has it.
-void mean_variance_normalization(Lowering& op, const Node& node) {
+void mean_variance_normalization(Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   Dims axes = resolve_axes(node.integers("axes", {0, 2, 3}), x.rank());
   if (axes.empty()) axes = iota(x.rank());
@@ -102,7 +102,7 @@ void mean_variance_normalization(Lowering& op, const Node& node) {
 }
 
 // x over its norm, and 0 where that is 0.
-void lp_normalization(Lowering& op, const Node& node) {
+void lp_normalization(Lowering& op, const OnnxNode& node) {
   const Value x = to_float64(op.input(0));
   const Dim p = node.integer("p", 2);
   require(p == 1 || p == 2, "p is {}, expected 1 or 2", p);
@@ -113,7 +113,7 @@ void lp_normalization(Lowering& op, const Node& node) {
 }
 
 // Y = X / (bias + alpha / size * sum of X^2 over `size` neighbouring channels)^beta
-void local_response_normalization(Lowering& op, const Node& node) {
+void local_response_normalization(Lowering& op, const OnnxNode& node) {
   const Value input = op.input(0);
   require_rank_from("X", input, 2);
   const Dim size = node.integer("size");

@@ -32,7 +32,7 @@ struct OperatorRow {
   std::string_view types;
 
   /// Sees only nodes and operand types that fit the signature. Null if the operator is legal but not implemented.
-  void (*lower)(Lowering&, const Node&) = nullptr;
+  void (*lower)(Lowering&, const OnnxNode&) = nullptr;
 };
 
 /// A hint about memory that the first opsets had. It changes no result.

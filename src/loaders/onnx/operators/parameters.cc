@@ -18,7 +18,7 @@ Dims known_list(std::string_view role, Value x) {
   return known_integers(x);
 }
 
-std::optional<Dims> list_parameter(const Lowering& op, const Node& node, std::string_view name, Dim input) {
+std::optional<Dims> list_parameter(const Lowering& op, const OnnxNode& node, std::string_view name, Dim input) {
   if (node.has(name)) return node.integers(name);
   if (const Value list = op.optional_input(input)) return known_list(name, list);
   return std::nullopt;

@@ -15,7 +15,7 @@ Value as_scalar(std::string_view role, Value x);
 Dims known_list(std::string_view role, Value x);
 
 /// A list that older opsets give as the attribute `name`, and newer ones as an input. Nothing if it is neither.
-std::optional<Dims> list_parameter(const Lowering& op, const Node& node, std::string_view name, Dim input);
+std::optional<Dims> list_parameter(const Lowering& op, const OnnxNode& node, std::string_view name, Dim input);
 
 /// Axes that may count from the end, as ones that do not. None may be named twice.
 Dims resolve_axes(Dims axes, Dim rank);

@@ -16,12 +16,12 @@ namespace {
 using ops::Binary;
 
 // The binary64 sum of each window of x, with its channels last.
-Value window_sums(const Node& node, Value x) {
+Value window_sums(const OnnxNode& node, Value x) {
   const ops::Pool sum{Binary::add, pool_window(node, x), ElementType::float64};
   return emit(sum, {to_channels_last(x)});
 }
 
-void lower_average_pool(Lowering& op, const Node& node) {
+void lower_average_pool(Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   const Value sums = window_sums(node, x);
   op.set_output(0, to_channels_first(cast(sums / average_divisors(node, x, sums.type()), x.type())));
@@ -37,7 +37,7 @@ Value column_major(const Lowering& op, Value positions, Shape extents) {
   return emit(ops::Gather{.rule = {.clamp = true}}, {table, positions});
 }
 
-void max_pool(Lowering& op, const Node& node) {
+void max_pool(Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   const ops::Window window = pool_window(node, x);
   const Value image = to_channels_last(x);
@@ -56,7 +56,7 @@ void max_pool(Lowering& op, const Node& node) {
 }
 
 // The p of (sum of |x|^p)^(1/p), which is a float in opset 1.
-double norm_order(const Node& node) {
+double norm_order(const OnnxNode& node) {
   const double p = node.opset == 1 ? node.real("p", 2) : static_cast<double>(node.integer("p", 2));
   require(p > 0, "p is {}, expected a positive number", p);
   return p;
@@ -71,7 +71,7 @@ Value raised(Value x, double p) {
 
 Value magnitude(Value x) { return unary(ops::Unary::abs, to_float64(x)); }
 
-void lp_pool(Lowering& op, const Node& node) {
+void lp_pool(Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   const double p = norm_order(node);
   op.set_output(0, to_channels_first(cast(raised(window_sums(node, raised(magnitude(x), p)), 1 / p), x.type())));
@@ -83,11 +83,11 @@ Dims spatial_axes(Value x) {
 }
 
 template <Statistic which>
-void global_pool(Lowering& op, const Node& /*node*/) {
+void global_pool(Lowering& op, const OnnxNode& /*node*/) {
   op.set_output(0, statistic(which, op.input(0), spatial_axes(op.input(0)), true));
 }
 
-void global_lp_pool(Lowering& op, const Node& node) {
+void global_lp_pool(Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   const double p = norm_order(node);
   op.set_output(0, cast(raised(reduce(Binary::add, raised(magnitude(x), p), spatial_axes(x)), 1 / p), x.type()));

@@ -15,7 +15,7 @@ namespace {
 
 using ops::Binary;
 
-Dim group_count(const Node& node) {
+Dim group_count(const OnnxNode& node) {
   const Dim groups = node.integer("group", 1);
   require(groups >= 1, "group is {}, expected 1 or more", groups);
   return groups;
@@ -27,7 +27,7 @@ void check_bias(Value bias, Dim channels) {
           bias.shape(), channels);
 }
 
-void conv(Lowering& op, const Node& node) {
+void conv(Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   const Value w = op.input(1);
   const Value bias = op.optional_input(2);
@@ -36,7 +36,7 @@ void conv(Lowering& op, const Node& node) {
 }
 
 // Here pads crop the result. output_shape or auto_pad may set its extents, from which the pads follow.
-ops::Window transposed_window(const Node& node, const Shape& kernel, const Shape& extents) {
+ops::Window transposed_window(const OnnxNode& node, const Shape& kernel, const Shape& extents) {
   const Dim rank = std::ssize(extents);
   ops::Window window = explicit_window(node, kernel);
   const Dims output_padding = axis_list(node, "output_padding", rank, 0);
@@ -62,7 +62,7 @@ ops::Window transposed_window(const Node& node, const Shape& kernel, const Shape
   return window;
 }
 
-void conv_transpose(Lowering& op, const Node& node) {
+void conv_transpose(Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   const Value w = op.input(1);
   const Value bias = op.optional_input(2);
@@ -90,7 +90,7 @@ ops::MatMul plain_product(const Lowering& op, ElementType type) {
   return is_float(type) ? ops::MatMul{type} : ops::MatMul{type, accumulation(op, ops::Accumulation::wraps)};
 }
 
-void mat_mul(Lowering& op, const Node& /*node*/) {
+void mat_mul(Lowering& op, const OnnxNode& /*node*/) {
   op.set_output(0, matrix_product(plain_product(op, op.input(0).type()), op.input(0), op.input(1)));
 }
 
@@ -105,7 +105,7 @@ Value scaled(Value x, double factor) {
 }
 
 // Y = alpha * A' B' + beta * C
-void gemm(Lowering& op, const Node& node) {
+void gemm(Lowering& op, const OnnxNode& node) {
   const Value a = gemm_operand("A", op.input(0), node, "transA");
   const Value b = gemm_operand("B", op.input(1), node, "transB");
   const Value c = op.optional_input(2);
@@ -138,7 +138,7 @@ constexpr OperatorRow kRows[] = {
 
 }  // namespace
 
-ops::Conv conv_of(const Node& node, Value x, Value w, Value bias, ElementType type) {
+ops::Conv conv_of(const OnnxNode& node, Value x, Value w, Value bias, ElementType type) {
   const Shape extents = spatial_shape("X", x);
   require_rank("W", w, x.rank());
   const Dim groups = group_count(node);
@@ -164,7 +164,7 @@ Value matrix_product(const ops::MatMul& product, Value a, Value b, Value a_zero,
   return remove_axes(y, added);
 }
 
-Value gemm_operand(std::string_view role, Value x, const Node& node, std::string_view flag) {
+Value gemm_operand(std::string_view role, Value x, const OnnxNode& node, std::string_view flag) {
   require_rank(role, x, 2);
   return node.flag(flag) ? transpose(x, {1, 0}) : x;
 }

@@ -13,13 +13,13 @@ inline constexpr std::string_view kConvAttributes =
 
 /// The IR's convolution for x [N, C, spatial...], w [M, C / group, kernel...] and an optional bias [M], with sums of
 /// `type`. It takes to_channels_last() of x and of w.
-ops::Conv conv_of(const Node& node, Value x, Value w, Value bias, ElementType type);
+ops::Conv conv_of(const OnnxNode& node, Value x, Value w, Value bias, ElementType type);
 
 /// NumPy's matmul, in which a vector on the left is a row and one on the right a column, whose axis the result lacks.
 /// The zero points may be absent, and broadcast to the operands as matrices.
 Value matrix_product(const ops::MatMul& product, Value a, Value b, Value a_zero = {}, Value b_zero = {});
 
 /// Gemm's A or B, a matrix, transposed if the attribute `flag` says so.
-Value gemm_operand(std::string_view role, Value x, const Node& node, std::string_view flag);
+Value gemm_operand(std::string_view role, Value x, const OnnxNode& node, std::string_view flag);
 
 }  // namespace qref::onnx

@@ -69,7 +69,7 @@ struct Direction {
 };
 
 /// `defaults` are one direction's activations. Each of them is given the node's clip.
-std::vector<Direction> directions_of(const Node& node, const std::vector<std::string>& defaults) {
+std::vector<Direction> directions_of(const OnnxNode& node, const std::vector<std::string>& defaults) {
   std::vector<Direction> directions;
   if (node.string("direction") != "reverse") directions.push_back({.reverse = false});
   if (node.string("direction", "forward") != "forward") directions.push_back({.reverse = true});
@@ -92,7 +92,7 @@ std::vector<Direction> directions_of(const Node& node, const std::vector<std::st
   return directions;
 }
 
-bool is_batch_first(const Node& node) {
+bool is_batch_first(const OnnxNode& node) {
   const Dim layout = node.integer("layout", 0);
   require(layout == 0 || layout == 1, "layout is {}, expected 0 or 1", layout);
   return layout == 1;
@@ -104,7 +104,7 @@ Value with_shape(std::string_view name, Value x, const Shape& shape) {
 }
 
 /// The node's operands in the IR's layout, but with its gates in ONNX's order. x, w and r stand for the first three.
-RecurrentOperands operands_of(const Lowering& op, const Node& node, const Values& xwr, Dim directions, Dim gates) {
+RecurrentOperands operands_of(const Lowering& op, const OnnxNode& node, const Values& xwr, Dim directions, Dim gates) {
   const bool batch_first = is_batch_first(node);
   require(xwr[0].rank() == 3 && xwr[2].rank() == 3, "X and R have shapes {} and {}, expected rank 3", xwr[0].shape(),
           xwr[2].shape());
@@ -130,7 +130,7 @@ RecurrentOperands operands_of(const Lowering& op, const Node& node, const Values
           .peephole_weights = with_shape("P", op.optional_input(7), {directions, checked_multiply(3, units)})};
 }
 
-void set_outputs(Lowering& op, const Node& node, const RecurrentResults& results) {
+void set_outputs(Lowering& op, const OnnxNode& node, const RecurrentResults& results) {
   const bool batch_first = is_batch_first(node);
   const auto in_layout = [&](Value x) { return batch_first ? move_axis(x, x.rank() - 2, 0) : x; };
   op.set_output(0, in_layout(results.hidden_steps));
@@ -139,7 +139,7 @@ void set_outputs(Lowering& op, const Node& node, const RecurrentResults& results
   expose_steps(op, results, in_layout);
 }
 
-void rnn(Lowering& op, const Node& node) {
+void rnn(Lowering& op, const OnnxNode& node) {
   std::vector<ops::Operator> cells;
   for (const Direction& direction : directions_of(node, {"Tanh"})) {
     cells.emplace_back(
@@ -148,7 +148,7 @@ void rnn(Lowering& op, const Node& node) {
   set_outputs(op, node, recurrent_directions(cells, operands_of(op, node, op.inputs(), std::ssize(cells), 1)));
 }
 
-void gru(Lowering& op, const Node& node) {
+void gru(Lowering& op, const OnnxNode& node) {
   std::vector<ops::Operator> cells;
   for (const Direction& direction : directions_of(node, {"Sigmoid", "Tanh"})) {
     cells.emplace_back(ops::Gru{.type = op.input(0).type(),
@@ -160,7 +160,7 @@ void gru(Lowering& op, const Node& node) {
   set_outputs(op, node, recurrent_directions(cells, operands_of(op, node, op.inputs(), std::ssize(cells), 3)));
 }
 
-void lstm_of(Lowering& op, const Node& node, const Values& xwr, bool quantize_hidden) {
+void lstm_of(Lowering& op, const OnnxNode& node, const Values& xwr, bool quantize_hidden) {
   std::vector<ops::Operator> cells;
   for (Direction& direction : directions_of(node, {"Sigmoid", "Tanh", "Tanh"})) {
     direction.activations[2].clip = ops::kNoClip;  // The clip is for the gates' sums, not for the cell state.
@@ -177,7 +177,7 @@ void lstm_of(Lowering& op, const Node& node, const Values& xwr, bool quantize_hi
   set_outputs(op, node, recurrent_directions(cells, with_gates_reordered(iofc, {0, 2, 3, 1})));
 }
 
-void lstm(Lowering& op, const Node& node) { lstm_of(op, node, op.inputs(), false); }
+void lstm(Lowering& op, const OnnxNode& node) { lstm_of(op, node, op.inputs(), false); }
 
 /// (x - zero) * scale in binary64, where it is exact.
 Value exact_value(Value x, Value scale, Value zero) {
@@ -200,7 +200,7 @@ Value dequantized_weights(const Lowering& op, std::string_view name, Dim positio
   return transpose(exact_value(weights, parameter(scale_position), parameter(scale_position + 1)), {0, 2, 1});
 }
 
-void dynamic_quantize_lstm(Lowering& op, const Node& node) {
+void dynamic_quantize_lstm(Lowering& op, const OnnxNode& node) {
   const auto [scale, zero] = dynamic_encoding(op.input(0));
   const Value x = emit(ops::Quantize{.type = ElementType::uint8}, {op.input(0), scale, zero});
   const Values xwr{exact_value(x, scale, zero), dequantized_weights(op, "W", 1, 8),

@@ -12,7 +12,7 @@ namespace {
 
 // No axes means all of them. With noop_with_empty_axes it means none: ReduceL1 then still takes |x|, and so on.
 template <Statistic which>
-void reduction(Lowering& op, const Node& node) {
+void reduction(Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   Dims axes = resolve_axes(list_parameter(op, node, "axes", 1).value_or(Dims{}), x.rank());
   if (axes.empty() && !node.flag("noop_with_empty_axes")) axes = iota(x.rank());
@@ -21,7 +21,7 @@ void reduction(Lowering& op, const Node& node) {
 }
 
 template <bool largest>
-void arg_extreme(Lowering& op, const Node& node) {
+void arg_extreme(Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   const Dim axis = resolve_axis(node.integer("axis", 0), x.rank());
   const Value found = emit(ops::ArgReduce{largest, axis, ElementType::int64, node.flag("select_last_index")}, {x});
@@ -29,14 +29,14 @@ void arg_extreme(Lowering& op, const Node& node) {
 }
 
 template <ops::Binary::Function function>
-void cumulate(Lowering& op, const Node& node) {
+void cumulate(Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   const Dim axis = resolve_axis(known_integer(as_scalar("axis", op.input(1))), x.rank());
   op.set_output(0, emit(ops::Cumulate{function, axis, node.flag("exclusive"), node.flag("reverse")}, {x}));
 }
 
 // With sorted = 0 any order will do, so it is the sorted one too.
-void top_k(Lowering& op, const Node& node) {
+void top_k(Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   const ops::TopK best{.k = node.has("k") ? node.integer("k") : known_integer(as_scalar("K", op.input(1))),
                        .axis = resolve_axis(node.integer("axis", -1), x.rank()),

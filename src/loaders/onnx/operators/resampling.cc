@@ -86,7 +86,7 @@ std::vector<InterpolationTerm> interpolation_terms(const std::vector<double>& po
 
 }  // namespace
 
-Resampling::Resampling(const Node& node)
+Resampling::Resampling(const OnnxNode& node)
     : mode(node.string("mode", "nearest")),
       coordinates(node.string("coordinate_transformation_mode", node.opset >= 11 ? "half_pixel" : "asymmetric")),
       nearest(node.string("nearest_mode", node.opset >= 11 ? "round_prefer_floor" : "")),

@@ -24,7 +24,7 @@ struct ResizedAxis {
 
 /// Resize's attributes, with their defaults.
 struct Resampling {
-  explicit Resampling(const Node& node);
+  explicit Resampling(const OnnxNode& node);
 
   std::string mode;
   std::string coordinates;

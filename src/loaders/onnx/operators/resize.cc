@@ -101,7 +101,7 @@ std::vector<double> known_scales(Value scales) {
   return known_floats(scales);
 }
 
-void resize(Lowering& op, const Node& node) {
+void resize(Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   const Resampling how(node);
   const Value scales = unless_empty(op.optional_input(node.opset >= 11 ? 2 : 1));
@@ -118,7 +118,7 @@ void resize(Lowering& op, const Node& node) {
   op.set_output(0, resized(x, plan, how));
 }
 
-void upsample(Lowering& op, const Node& node) {
+void upsample(Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   std::vector<double> scales = node.opset >= 9 ? known_scales(op.input(1)) : node.reals("scales");
   if (node.opset < 7) scales = {1, 1, node.real("height_scale"), node.real("width_scale")};

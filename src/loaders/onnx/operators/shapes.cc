@@ -8,9 +8,9 @@
 namespace qref::onnx {
 namespace {
 
-void identity(Lowering& op, const Node& /*node*/) { op.set_output(0, op.input(0)); }
+void identity(Lowering& op, const OnnxNode& /*node*/) { op.set_output(0, op.input(0)); }
 
-void dropout(Lowering& op, const Node& node) {
+void dropout(Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   const Value ratio = as_scalar("ratio", op.optional_input(1));
   const Value training = as_scalar("training_mode", op.optional_input(2));
@@ -24,7 +24,7 @@ void dropout(Lowering& op, const Node& node) {
 }
 
 // An extent of 0 copies the input's unless allowzero is set, and one of -1 takes what is left.
-void lower_reshape(Lowering& op, const Node& node) {
+void lower_reshape(Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   const Dims asked = list_parameter(op, node, "shape", 1).value_or(Dims{});
   Shape shape = asked;
@@ -45,14 +45,14 @@ void lower_reshape(Lowering& op, const Node& node) {
   op.set_output(0, reshape(x, shape));
 }
 
-void flatten(Lowering& op, const Node& node) {
+void flatten(Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   const Dim asked = node.integer("axis", 1);
   const Dim axis = asked == x.rank() ? asked : resolve_axis(asked, x.rank());
   op.set_output(0, reshape(x, {element_count(x.shape(), 0, axis), element_count(x.shape(), axis, x.rank())}));
 }
 
-void squeeze(Lowering& op, const Node& node) {
+void squeeze(Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   if (const std::optional<Dims> axes = list_parameter(op, node, "axes", 1)) {
     return op.set_output(0, remove_axes(x, resolve_axes(*axes, x.rank())));
@@ -62,7 +62,7 @@ void squeeze(Lowering& op, const Node& node) {
   op.set_output(0, reshape(x, shape));
 }
 
-void unsqueeze(Lowering& op, const Node& node) {
+void unsqueeze(Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   Dims axes = list_parameter(op, node, "axes", 1).value_or(Dims{});
   axes = resolve_axes(axes, x.rank() + std::ssize(axes));

@@ -11,7 +11,7 @@ namespace qref::onnx {
 namespace {
 
 // The window as the node states it, without ceil_mode.
-ops::Window stated_pool_window(const Node& node, const Shape& extents) {
+ops::Window stated_pool_window(const OnnxNode& node, const Shape& extents) {
   require(node.has("kernel_shape"), "attribute kernel_shape is required");
   return sliding_window(node, axis_list(node, "kernel_shape", std::ssize(extents), 1), extents);
 }
@@ -32,14 +32,14 @@ Shape spatial_shape(std::string_view role, Value x) {
   return {x.shape().begin() + 2, x.shape().end()};
 }
 
-Dims axis_list(const Node& node, std::string_view name, Dim count, Dim least) {
+Dims axis_list(const OnnxNode& node, std::string_view name, Dim count, Dim least) {
   Dims list = node.integers(name, Dims(count, least));
   require(std::ssize(list) == count, "{} is {}, expected {} entries", name, list, count);
   require(std::ranges::min(list) >= least, "{} is {}, expected no entry below {}", name, list, least);
   return list;
 }
 
-AutoPad auto_pad(const Node& node) {
+AutoPad auto_pad(const OnnxNode& node) {
   const std::string mode = node.string("auto_pad");
   if (mode.empty() || mode == "NOTSET") return AutoPad::none;
   const Dims pads = node.integers("pads");
@@ -50,7 +50,7 @@ AutoPad auto_pad(const Node& node) {
   return AutoPad::same_lower;
 }
 
-ops::Window explicit_window(const Node& node, const Shape& kernel) {
+ops::Window explicit_window(const OnnxNode& node, const Shape& kernel) {
   const Dim rank = std::ssize(kernel);
   require(node.integers("kernel_shape", kernel) == kernel, "kernel_shape is {}, but the weights have {}",
           node.integers("kernel_shape"), kernel);
@@ -63,7 +63,7 @@ ops::Window explicit_window(const Node& node, const Shape& kernel) {
   return window;
 }
 
-ops::Window sliding_window(const Node& node, const Shape& kernel, const Shape& extents) {
+ops::Window sliding_window(const OnnxNode& node, const Shape& kernel, const Shape& extents) {
   ops::Window window = explicit_window(node, kernel);
   if (const AutoPad mode = auto_pad(node); mode == AutoPad::same_upper || mode == AutoPad::same_lower) {
     for (std::size_t i = 0; i < window.size(); ++i) window[i].pad_same(extents[i], mode == AutoPad::same_lower);
@@ -71,7 +71,7 @@ ops::Window sliding_window(const Node& node, const Shape& kernel, const Shape& e
   return window;
 }
 
-ops::Window pool_window(const Node& node, Value x) {
+ops::Window pool_window(const OnnxNode& node, Value x) {
   const Shape extents = spatial_shape("X", x);
   ops::Window window = stated_pool_window(node, extents);
   // With auto_pad, ONNX's formulas give the same extents in both modes.
@@ -81,7 +81,7 @@ ops::Window pool_window(const Node& node, Value x) {
   return window;
 }
 
-Value average_divisors(const Node& node, Value x, ElementType type) {
+Value average_divisors(const OnnxNode& node, Value x, ElementType type) {
   Shape extents = spatial_shape("X", x);
   ops::Window window = pool_window(node, x);
   const ops::Window stated = stated_pool_window(node, extents);

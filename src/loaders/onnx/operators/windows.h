@@ -10,21 +10,21 @@ namespace qref::onnx {
 Shape spatial_shape(std::string_view role, Value x);
 
 /// An attribute with `count` entries, none below `least`, which each is by default.
-Dims axis_list(const Node& node, std::string_view name, Dim count, Dim least);
+Dims axis_list(const OnnxNode& node, std::string_view name, Dim count, Dim least);
 
 enum class AutoPad { none, valid, same_upper, same_lower };
-AutoPad auto_pad(const Node& node);
+AutoPad auto_pad(const OnnxNode& node);
 
 /// From strides, dilations and pads alone.
-ops::Window explicit_window(const Node& node, const Shape& kernel);
+ops::Window explicit_window(const OnnxNode& node, const Shape& kernel);
 
 /// The same with auto_pad, over an image of these spatial extents.
-ops::Window sliding_window(const Node& node, const Shape& kernel, const Shape& extents);
+ops::Window sliding_window(const OnnxNode& node, const Shape& kernel, const Shape& extents);
 
 /// The same with kernel_shape and ceil_mode, which becomes further padding at the end.
-ops::Window pool_window(const Node& node, Value x);
+ops::Window pool_window(const OnnxNode& node, Value x);
 
 /// What an average pool divides each window's sum by, given count_include_pad: a constant [1, spatial..., 1].
-Value average_divisors(const Node& node, Value x, ElementType type);
+Value average_divisors(const OnnxNode& node, Value x, ElementType type);
 
 }  // namespace qref::onnx

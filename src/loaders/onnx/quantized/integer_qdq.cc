@@ -69,7 +69,7 @@ struct Group {
     const std::optional<Quantized> x = operand(op, 0);
     if (!x || !y) return {};
     const std::string& type = middle->info.type;
-    const Node& node = *node_of(*middle);
+    const OnnxNode& node = *node_of(*middle);
     if (type == "AveragePool") return qlinear_average_pool(op, node, *x, *y);
     if (type == "GlobalAveragePool") return qlinear_global_average_pool(op, node, *x, *y);
 
@@ -91,13 +91,13 @@ struct Group {
     if (op.input(real_at(index)).type() != float32 || !is_byte(op.input(stored_at(index)).type())) return {};
     const Quantized x = quantized_input(op, stored_at(index));
     if (is_per_tensor(x.scale, x.zero)) return per_tensor("an operand", x);
-    const Node& node = *node_of(*dequantizers[index]);
+    const OnnxNode& node = *node_of(*dequantizers[index]);
     if (node.integer("block_size", 0) != 0) return {};
     return channels == resolve_axis(node.integer("axis", 1), x.stored.rank()) ? std::optional(x) : std::nullopt;
   }
 
   std::optional<Encoding> output(const Lowering& op) const {
-    const Node& node = *node_of(*quantizer);
+    const OnnxNode& node = *node_of(*quantizer);
     const Value scale = op.input(kOutputScale);
     const Value zero = op.optional_input(kOutputScale + 1);
     const ElementType type = node.element_type("output_dtype", zero ? zero.type() : uint8);

@@ -42,17 +42,17 @@ Encoding dynamic_encoding(Value x);
 Value requantized(Lowering& op, Value sum, Value first, Value second, const Encoding& to);
 
 // A bias is int32, in units of the product of the operands' scales, or absent. `node` gives the attributes.
-Value qlinear_conv(Lowering& op, const Node& node, const Quantized& x, const Quantized& w, Value bias,
+Value qlinear_conv(Lowering& op, const OnnxNode& node, const Quantized& x, const Quantized& w, Value bias,
                    const Encoding& y);
 Value qlinear_matmul(Lowering& op, const Quantized& a, const Quantized& b, const Encoding& y);
 
 /// Without y.scale the result is float32.
-Value qlinear_gemm(Lowering& op, const Node& node, const Quantized& a, const Quantized& b, Value bias,
+Value qlinear_gemm(Lowering& op, const OnnxNode& node, const Quantized& a, const Quantized& b, Value bias,
                    const Encoding& y);
 
 Value qlinear_add(Lowering& op, Quantized a, Quantized b, const Encoding& y);
 Value qlinear_mul(Lowering& op, const Quantized& a, const Quantized& b, const Encoding& y);
-Value qlinear_average_pool(Lowering& op, const Node& node, const Quantized& x, const Encoding& y);
-Value qlinear_global_average_pool(Lowering& op, const Node& node, const Quantized& x, const Encoding& y);
+Value qlinear_average_pool(Lowering& op, const OnnxNode& node, const Quantized& x, const Encoding& y);
+Value qlinear_global_average_pool(Lowering& op, const OnnxNode& node, const Quantized& x, const Encoding& y);
 
 }  // namespace qref::onnx

@@ -33,34 +33,34 @@ bool is_held_in_inner_loop(Shape a, Shape b) {
   return a.empty() || a.back() == 1;
 }
 
-void dynamic_quantize_linear(Lowering& op, const Node& /*node*/) {
+void dynamic_quantize_linear(Lowering& op, const OnnxNode& /*node*/) {
   const Encoding y = dynamic_encoding(op.input(0));
   op.set_output(0, quantized(op, op.input(0), y));
   op.set_output(1, y.scale);
   op.set_output(2, y.zero);
 }
 
-void add(Lowering& op, const Node& /*node*/) {
+void add(Lowering& op, const OnnxNode& /*node*/) {
   op.set_output(0, qlinear_add(op, per_tensor("A", quantized_input(op, 0)), per_tensor("B", quantized_input(op, 3)),
                                output_encoding(op, 6, op.input(0).type())));
 }
 
-void mul(Lowering& op, const Node& /*node*/) {
+void mul(Lowering& op, const OnnxNode& /*node*/) {
   op.set_output(0, qlinear_mul(op, per_tensor("A", quantized_input(op, 0)), per_tensor("B", quantized_input(op, 3)),
                                output_encoding(op, 6, op.input(0).type())));
 }
 
-void quantized_sigmoid(Lowering& op, const Node& /*node*/) {
+void quantized_sigmoid(Lowering& op, const OnnxNode& /*node*/) {
   const Value y = unary(ops::Unary::sigmoid, real_input(op, 0, "X"));
   op.set_output(0, quantized(op, y, output_encoding(op, 3, op.input(0).type())));
 }
 
-void quantized_leaky_relu(Lowering& op, const Node& node) {
+void quantized_leaky_relu(Lowering& op, const OnnxNode& node) {
   const Value y = leaky_relu(real_input(op, 0, "X"), node.real("alpha", 0.01F));
   op.set_output(0, quantized(op, y, output_encoding(op, 3, op.input(0).type())));
 }
 
-void quantized_concat(Lowering& op, const Node& node) {
+void quantized_concat(Lowering& op, const OnnxNode& node) {
   require(op.input_count() % 3 == 2, "there are {} inputs, expected 2 and then 3 for each part", op.input_count());
   const Encoding y = output_encoding(op, 0, op.input(1).type());
   Values parts;
@@ -74,7 +74,7 @@ void quantized_concat(Lowering& op, const Node& node) {
   op.set_output(0, concat(parts, resolve_axis(node.integer("axis"), parts[0].rank())));
 }
 
-void quantized_where(Lowering& op, const Node& /*node*/) {
+void quantized_where(Lowering& op, const OnnxNode& /*node*/) {
   const Encoding z = output_encoding(op, 7, op.input(1).type());
   const Value if_true = quantized(op, real_input(op, 1, "X"), z, "x.");
   op.set_output(0, select(op.input(0), if_true, quantized(op, real_input(op, 4, "Y"), z, "y.")));
@@ -83,7 +83,7 @@ void quantized_where(Lowering& op, const Node& /*node*/) {
 // For rows of n, with L = ln(FLT_MAX / n) in float32:
 //   e = f32(exp((x - max x + (L - 5) / x_scale) * x_scale)) in binary64, so that a row's sum cannot overflow
 //   y = saturate(round_half_even(e * floor(1 / y_scale) / sum of e) + y_zero)
-void quantized_softmax(Lowering& op, const Node& node) {
+void quantized_softmax(Lowering& op, const OnnxNode& node) {
   const Quantized x = per_tensor("X", quantized_input(op, 0));
   const Encoding y = output_encoding(op, 3, x.stored.type());
   const Shape shape = x.stored.shape();

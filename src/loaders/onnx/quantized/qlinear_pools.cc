@@ -14,8 +14,8 @@ namespace {
 
 using enum ElementType;
 
-template <Value (*pool)(Lowering&, const Node&, const Quantized&, const Encoding&)>
-void lower_pool(Lowering& op, const Node& node) {
+template <Value (*pool)(Lowering&, const OnnxNode&, const Quantized&, const Encoding&)>
+void lower_pool(Lowering& op, const OnnxNode& node) {
   const Quantized x = per_tensor("X", quantized_input(op, 0));
   require_rank_from("X", x.stored, 3);
   op.set_output(0, pool(op, node, x, output_encoding(op, 3, x.stored.type())));
@@ -31,7 +31,7 @@ bool covers_whole_image(const ops::Window& window, const Shape& extents) {
 }
 
 // With count_include_pad, onnxruntime's operator counts even what ceil_mode adds. A QDQ group keeps AveragePool's rule.
-Value divisors(const Node& node, Value x) {
+Value divisors(const OnnxNode& node, Value x) {
   if (node.domain.empty() || !node.flag("count_include_pad")) return average_divisors(node, x, float32);
   return scalar(x, float32, static_cast<double>(element_count(node.integers("kernel_shape"))));
 }
@@ -48,7 +48,7 @@ constexpr OperatorRow kRows[] = {
 }  // namespace
 
 // The sum of x - x_zero over an image of n elements, requantized by x_scale / (y_scale * n).
-Value qlinear_global_average_pool(Lowering& op, const Node& node, const Quantized& x, const Encoding& y) {
+Value qlinear_global_average_pool(Lowering& op, const OnnxNode& node, const Quantized& x, const Encoding& y) {
   require_rank_from("X", x.stored, 2);
   const Dim first = node.flag("channels_last") ? 1 : 2;
   const Dims axes = iota(x.stored.rank() - 2, first);
@@ -60,7 +60,7 @@ Value qlinear_global_average_pool(Lowering& op, const Node& node, const Quantize
 }
 
 // saturate(round_half_even(sum of the dequantized window / n / y_scale + y_zero))
-Value qlinear_average_pool(Lowering& op, const Node& node, const Quantized& x, const Encoding& y) {
+Value qlinear_average_pool(Lowering& op, const OnnxNode& node, const Quantized& x, const Encoding& y) {
   const bool channels_last = node.flag("channels_last");
   const Value planes = channels_last ? to_channels_first(x.stored) : x.stored;
   const ops::Window window = pool_window(node, planes);

@@ -29,7 +29,7 @@ Value per_channel(std::string_view role, Value parameter, Dim channels) {
 }
 
 // The sum of (x - x_zero) * (w - w_zero), plus the bias, as [N, spatial..., O].
-Value convolution_sum(Lowering& op, const Node& node, const Quantized& x, const Quantized& w, Value bias) {
+Value convolution_sum(Lowering& op, const OnnxNode& node, const Quantized& x, const Quantized& w, Value bias) {
   ops::Conv conv = conv_of(node, x.stored, w.stored, bias, int32);
   conv.accumulation = accumulation(op, ops::Accumulation::total_fits);
   const Dim outputs = w.stored.dim(0);
@@ -75,14 +75,14 @@ Value matrix_sum(Lowering& op, const Quantized& a, const Quantized& b, Value bia
   return emit(ops::MatMul{float64}, operands);
 }
 
-void conv_integer(Lowering& op, const Node& node) {
+void conv_integer(Lowering& op, const OnnxNode& node) {
   const Quantized x = unscaled_input(op, 0);
   const Value sum = to_channels_first(convolution_sum(op, node, x, unscaled_input(op, 1), {}));
   op.expose("accumulator", sum);
   op.set_output(0, sum);
 }
 
-void matmul_integer(Lowering& op, const Node& /*node*/) {
+void matmul_integer(Lowering& op, const OnnxNode& /*node*/) {
   const Quantized a = as_matrix("A", unscaled_input(op, 0), -2);
   const Quantized b = as_matrix("B", unscaled_input(op, 1), -1);
   const Value sum = without_added_axes(matrix_sum(op, a, b, {}), op.input(0), op.input(1));
@@ -90,17 +90,17 @@ void matmul_integer(Lowering& op, const Node& /*node*/) {
   op.set_output(0, sum);
 }
 
-void conv(Lowering& op, const Node& node) {
+void conv(Lowering& op, const OnnxNode& node) {
   op.set_output(0, qlinear_conv(op, node, quantized_input(op, 0), quantized_input(op, 3), op.optional_input(8),
                                 output_encoding(op, 6, op.input(7).type())));
 }
 
-void matmul(Lowering& op, const Node& /*node*/) {
+void matmul(Lowering& op, const OnnxNode& /*node*/) {
   op.set_output(0, qlinear_matmul(op, quantized_input(op, 0), quantized_input(op, 3),
                                   output_encoding(op, 6, op.input(7).type())));
 }
 
-void gemm(Lowering& op, const Node& node) {
+void gemm(Lowering& op, const OnnxNode& node) {
   const Value zero = op.optional_input(8);
   require(!op.optional_input(7) == !zero, "only one of y_scale and y_zero_point is given, expected both or neither");
   op.set_output(0, qlinear_gemm(op, node, quantized_input(op, 0), quantized_input(op, 3), op.optional_input(6),
@@ -125,7 +125,7 @@ constexpr OperatorRow kRows[] = {
 
 }  // namespace
 
-Value qlinear_conv(Lowering& op, const Node& node, const Quantized& x, const Quantized& w, Value bias,
+Value qlinear_conv(Lowering& op, const OnnxNode& node, const Quantized& x, const Quantized& w, Value bias,
                    const Encoding& y) {
   const Value sum = convolution_sum(op, node, x, w, bias);
   op.expose("accumulator", to_channels_first(sum));
@@ -142,7 +142,7 @@ Value qlinear_matmul(Lowering& op, const Quantized& a, const Quantized& b, const
 }
 
 // The sum, bias included, is in units of alpha * a_scale * b_scale.
-Value qlinear_gemm(Lowering& op, const Node& node, const Quantized& a, const Quantized& b, Value bias,
+Value qlinear_gemm(Lowering& op, const OnnxNode& node, const Quantized& a, const Quantized& b, Value bias,
                    const Encoding& y) {
   const Quantized left = per_tensor("A", {gemm_operand("A", a.stored, node, "transA"), a.scale, a.zero});
   const Value matrix = gemm_operand("B", b.stored, node, "transB");

@@ -15,7 +15,7 @@ using enum ElementType;
 constexpr Dim kFirstOpsetWithAxis = 13;
 
 // A scale or zero point, shaped to broadcast to x. It serves the whole tensor, one index of an axis, or one block.
-Value spread(std::string_view role, Value parameter, Value x, const Node& node) {
+Value spread(std::string_view role, Value parameter, Value x, const OnnxNode& node) {
   if (!parameter) return parameter;
   const Dim block = node.integer("block_size", 0);
   require(block >= 0, "block_size is {}, expected 0 or more", block);
@@ -37,7 +37,7 @@ Value spread(std::string_view role, Value parameter, Value x, const Node& node) 
   return repeat_blocks(parameter, axis, block, extent);
 }
 
-Values operands(const Lowering& op, const Node& node) {
+Values operands(const Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   const Value scale = is_float(op.input(1).type()) ? op.input(1) : to_float64(op.input(1));
   return {x, spread("scale", scale, x, node), spread("zero point", op.optional_input(2), x, node)};
@@ -45,7 +45,7 @@ Values operands(const Lowering& op, const Node& node) {
 
 // The type in which x is divided by the scale. int32 and float8e8m0 cannot hold a quotient, so a float that holds
 // all their values stands in.
-ElementType division_type(ElementType scale, const Node& node) {
+ElementType division_type(ElementType scale, const OnnxNode& node) {
   const ElementType type = node.element_type("precision", scale);
   if (type == int32) return float64;
   if (type == float8e8m0) return float32;
@@ -69,7 +69,7 @@ constexpr OperatorRow kRows[] = {
 }  // namespace
 
 // y = saturate(round_half_even(x / scale) + zero point)
-void quantize_linear(Lowering& op, const Node& node) {
+void quantize_linear(Lowering& op, const OnnxNode& node) {
   const Value zero = op.optional_input(2);
   const ElementType type = node.element_type("output_dtype", zero ? zero.type() : uint8);
   if (zero) require(type == zero.type(), "output_dtype is {}, expected {} like the zero point", type, zero.type());
@@ -82,7 +82,7 @@ void quantize_linear(Lowering& op, const Node& node) {
 }
 
 // y = f32(x - zero point) * scale in float32, then rounded to the output's type
-void dequantize_linear(Lowering& op, const Node& node) {
+void dequantize_linear(Lowering& op, const OnnxNode& node) {
   const ElementType type = node.element_type("output_dtype", op.input(1).type());
   node.check_output_type(0, type);
   op.set_output(0, emit(ops::Dequantize{.type = type}, operands(op, node)));

@@ -5,7 +5,7 @@
 
 namespace qref::onnx {
 
-void quantize_linear(Lowering& op, const Node& node);
-void dequantize_linear(Lowering& op, const Node& node);
+void quantize_linear(Lowering& op, const OnnxNode& node);
+void dequantize_linear(Lowering& op, const OnnxNode& node);
 
 }  // namespace qref::onnx
