@@ -71,7 +71,7 @@ class Lowering {
   Values evaluate(const Op& op, const Values& operands) {
     runner();
     const std::vector<Tensor> elements = tensors(operands);
-    if constexpr (requires { op.work(elements); }) builder_.spend(op.work(elements));
+    builder_.spend(op.work(elements));
     return constants(op.evaluate(elements));
   }
 

@@ -6,6 +6,13 @@
 
 namespace qref::ops {
 
+std::string explain_overflow(std::int64_t products, bool products_fit, std::int64_t bias) {
+  const std::string cause = products_fit
+                                ? text("The bias, {}, causes it: the products sum to {}, which fits", bias, products)
+                                : "No bias causes it: the products alone overflow";
+  return text(". {}. Most runtimes wrap around, and --arithmetic accumulator=wrap gives their result", cause);
+}
+
 void IntegerAccumulator::overflow() {
   if (!first_overflow_) first_overflow_ = sum_;
   if (accumulation_ == Accumulation::saturates) sum_ = std::clamp(sum_, low_, high_);
@@ -22,18 +29,22 @@ void IntegerAccumulator::pair_up(std::int64_t product) {
   add(std::clamp<std::int64_t>(pair, INT16_MIN, INT16_MAX) - pair);
 }
 
-std::int64_t IntegerAccumulator::finish(std::int64_t position, const Shape& shape) {
+std::int64_t IntegerAccumulator::finish(std::int64_t bias, std::int64_t position, const Shape& shape) {
+  const std::int64_t products = sum_;
+  const bool every_partial_sum_fits = !first_overflow_;
+  add(bias);
+  const auto fits = [&](std::int64_t value) { return low_ <= value && value <= high_; };
+  if (accumulation_ == Accumulation::every_sum_fits && first_overflow_) {
+    unpredictable("the accumulator of element {} reaches {}, outside {}{}", coordinates(position, shape),
+                  *first_overflow_, type_, explain_overflow(products, every_partial_sum_fits, bias));
+  }
+  if (accumulation_ == Accumulation::total_fits && !fits(sum_)) {
+    unpredictable("the accumulator of element {} comes to {}, outside {}{}", coordinates(position, shape), sum_, type_,
+                  explain_overflow(products, fits(products), bias));
+  }
   unpaired_.reset();
-  const std::int64_t sum = std::exchange(sum_, 0);
-  const std::optional<std::int64_t> overflow = std::exchange(first_overflow_, std::nullopt);
-  if (accumulation_ == Accumulation::every_sum_fits && overflow) {
-    unpredictable("the accumulator of element {} reaches {}, outside {}", coordinates(position, shape), *overflow,
-                  type_);
-  }
-  if (accumulation_ == Accumulation::total_fits && (sum < low_ || sum > high_)) {
-    unpredictable("the accumulator of element {} comes to {}, outside {}", coordinates(position, shape), sum, type_);
-  }
-  return sum;  // Storing it keeps the low bits.
+  first_overflow_.reset();
+  return std::exchange(sum_, 0);  // A sum that is to wrap does so when narrow() stores its low bits.
 }
 
 }  // namespace qref::ops

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <utility>
 
 #include "tensor/element_type.h"
@@ -11,15 +12,21 @@ namespace qref::ops {
 
 /// How an integer sum is held in its type.
 enum class Accumulation {
-  total_fits,      ///< Unpredictable unless the finished sum fits. Two's complement forgives an overflow on the way.
+  total_fits,      ///< Unpredictable unless the finished sum fits. A partial sum need not: wrapping would undo it.
   every_sum_fits,  ///< Unpredictable unless each partial sum fits.
   wraps,           ///< Modulo the type's range.
   saturates,       ///< Each partial sum is clamped to the type's range.
-  /// Wraps, but first each two consecutive products of the stored operands, zero points and all, are added and clamped
-  /// to int16, as x86's pmaddubsw does. A convolution's padding takes part, as the zero point.
+  /// Wraps. But first each two consecutive products of the stored operands, before zero points are subtracted, are
+  /// added and clamped to int16, as x86's pmaddubsw does. A convolution's padding takes part, with the zero point's
+  /// value.
   saturates_pairs,
 };
 
+/// The end of the message for a sum that leaves its type: whether the bias is the cause, and the switch that wraps.
+/// `products` is the sum without the bias, and `products_fit` says whether that alone would have been accepted.
+std::string explain_overflow(std::int64_t products, bool products_fit, std::int64_t bias);
+
+/// Sums products in 64 bits, and holds the sum to `type` as `accumulation` says.
 class IntegerAccumulator {
  public:
   IntegerAccumulator(ElementType type, Accumulation accumulation)
@@ -36,8 +43,9 @@ class IntegerAccumulator {
     if (sum_ < low_ || sum_ > high_) overflow();
   }
 
-  /// The result, which is element `position` of a tensor of this shape. The next sum starts from 0.
-  std::int64_t finish(std::int64_t position, const Shape& shape);
+  /// Adds the bias and gives the result. A message calls it element `position` of a tensor of this shape.
+  /// The next sum starts from 0.
+  std::int64_t finish(std::int64_t bias, std::int64_t position, const Shape& shape);
 
  private:
   static std::int64_t wrapping_product(std::int64_t a, std::int64_t b) {
@@ -59,8 +67,9 @@ class IntegerAccumulator {
 class FloatAccumulator {
  public:
   void add_product(double a, double a_zero, double b, double b_zero) { sum_ += (a - a_zero) * (b - b_zero); }
-  void add(double term) { sum_ += term; }
-  double finish(std::int64_t /*position*/, const Shape& /*shape*/) { return std::exchange(sum_, 0.0); }
+  double finish(double bias, std::int64_t /*position*/, const Shape& /*shape*/) {
+    return std::exchange(sum_, 0.0) + bias;
+  }
 
  private:
   double sum_ = 0;

@@ -1,5 +1,6 @@
 // Arithmetic on single elements. Operands have one type, which the result keeps, and broadcast by NumPy's rule.
-// A float result is computed in binary64 and rounded once; an integer result is exact, and then meets `overflow`.
+// A float result is computed in binary64 and rounded once; an integer result is exact, and `overflow` says what
+// happens if the type cannot hold it.
 #pragma once
 
 #include "ops/operator.h"
@@ -48,6 +49,7 @@ struct Unary {
   Overflow overflow = Overflow::unpredictable;
 
   Specs infer(InputSpecs in) const;
+  static constexpr auto work = linear_work;
   void run(Inputs in, Outputs out) const;
 };
 
@@ -67,7 +69,7 @@ struct Binary {
     minimum,         ///< Likewise.
     maximum_number,  ///< NaN only if both are.
     minimum_number,  ///< Likewise.
-    bitwise_and,     ///< These three serve bool too.
+    bitwise_and,     ///< This and the next two also take bool.
     bitwise_or,
     bitwise_xor,
     shift_left,           ///< Shifts act on the type's own width, which b may exceed. A negative b is unpredictable.
@@ -78,6 +80,7 @@ struct Binary {
   Overflow overflow = Overflow::unpredictable;
 
   Specs infer(InputSpecs in) const;
+  static constexpr auto work = linear_work;
   void run(Inputs in, Outputs out) const;
 };
 
@@ -88,6 +91,7 @@ struct Compare {
   Relation relation;
 
   Specs infer(InputSpecs in) const;
+  static constexpr auto work = linear_work;
   void run(Inputs in, Outputs out) const;
 };
 
@@ -97,6 +101,7 @@ struct Clamp {
   static constexpr Traits kTraits{.name = "Clamp", .elementwise = true, .may_fail = false};
 
   Specs infer(InputSpecs in) const;
+  static constexpr auto work = linear_work;
   void run(Inputs in, Outputs out) const;
 };
 
@@ -105,6 +110,7 @@ struct MultiplyAdd {
   static constexpr Traits kTraits{.name = "MultiplyAdd", .elementwise = true, .may_fail = false};
 
   Specs infer(InputSpecs in) const;
+  static constexpr auto work = linear_work;
   void run(Inputs in, Outputs out) const;
 };
 
@@ -117,6 +123,7 @@ struct CheckRange {
   Verdict verdict = Verdict::unpredictable;
 
   Specs infer(InputSpecs in) const;
+  static constexpr auto work = linear_work;
   void run(Inputs in, Outputs out) const;
 };
 

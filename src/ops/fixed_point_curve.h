@@ -13,6 +13,7 @@ struct FixedPointCurve {
   int integer_bits = 3;
 
   Specs infer(InputSpecs in) const;
+  static constexpr auto work = linear_work;
   void run(Inputs in, Outputs out) const;
 };
 

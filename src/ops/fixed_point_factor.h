@@ -17,6 +17,7 @@ struct FixedPointFactor {
   int exponent = 0;
 
   Specs infer(InputSpecs in) const;
+  static constexpr auto work = linear_work;
   void run(Inputs in, Outputs out) const;
 };
 

@@ -63,6 +63,12 @@ Specs Fourier::infer(InputSpecs in) const {
   return {real, real};
 }
 
+double Fourier::work(InputSpecs in, InputSpecs out) const {
+  int halvings = 0;
+  for (const Dim axis : axes) halvings += std::countr_zero(static_cast<std::uint64_t>(out[0].dim(axis)));
+  return linear_work(in, out) + counted_elements(out[0]) * halvings;
+}
+
 void Fourier::run(Inputs in, Outputs out) const {
   const Shape& shape = in[0].shape();
   std::vector<double> real = widen<double>(in[0]);

@@ -7,13 +7,14 @@ namespace qref::ops {
 
 /// (real, imaginary?) -> (real, imaginary), floats of one type and shape. Along each of `axes` in turn, whose extent n
 /// must be a power of two: y[k] = sum over j of x[j] * exp(-2 pi i j k / n), with the other sign if `inverse`, and not
-/// scaled. It is computed in binary64 by halving, and rounded once.
+/// scaled. It is computed in binary64 by a radix-2 FFT, and rounded once.
 struct Fourier {
   static constexpr Traits kTraits{.name = "Fourier", .may_fail = false};
   Dims axes;
   bool inverse = false;
 
   Specs infer(InputSpecs in) const;
+  double work(InputSpecs in, InputSpecs out) const;
   void run(Inputs in, Outputs out) const;
 };
 

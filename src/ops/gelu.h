@@ -12,6 +12,7 @@ struct Gelu {
   bool tanh_form = false;
 
   Specs infer(InputSpecs in) const;
+  static constexpr auto work = linear_work;
   void run(Inputs in, Outputs out) const;
 };
 

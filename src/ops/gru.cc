@@ -9,6 +9,10 @@ Specs Gru::infer(InputSpecs in) const {
   return {{type, {n.steps, n.batch, n.units}}, {type, {n.batch, n.units}}, {type, {n.steps, n.batch, 3 * n.units}}};
 }
 
+double Gru::work(InputSpecs in, InputSpecs out) const {
+  return recurrence::layer_work(in, out, {recurrence::In::kInputWeights, recurrence::In::kRecurrentWeights});
+}
+
 void Gru::run(Inputs in, Outputs out) const {
   const Weights weights(in);
   const Dim units = out[Out::kLastHidden].dim(1);

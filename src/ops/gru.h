@@ -21,6 +21,7 @@ struct Gru {
   bool reset_after_product = false;  ///< n = candidate_activation(W x + r (R h + Rb) + Wb) instead.
 
   Specs infer(InputSpecs in) const;
+  double work(InputSpecs in, InputSpecs out) const;
   void run(Inputs in, Outputs out) const;
 };
 

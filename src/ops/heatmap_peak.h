@@ -14,6 +14,7 @@ struct HeatmapPeak {
   float tolerance = 0;
 
   Specs infer(InputSpecs in) const;
+  static constexpr auto work = linear_work;
   void run(Inputs in, Outputs out) const;
 };
 

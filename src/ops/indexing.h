@@ -8,8 +8,8 @@ namespace qref::ops {
 /// What an index into an axis of n elements may be.
 struct IndexRule {
   bool from_end = false;               ///< -n..-1 count from the end.
-  bool clamp = false;                  ///< One out of range is moved to the nearest that is in range.
-  Verdict verdict = Verdict::invalid;  ///< For one out of range, if it is not clamped.
+  bool clamp = false;                  ///< An index out of range becomes the nearest one in range.
+  Verdict verdict = Verdict::invalid;  ///< For an index out of range, unless `clamp`.
 };
 
 /// (x, indices): y[o..., i..., n...] = x[o..., indices[i...], n...].
@@ -19,6 +19,7 @@ struct Gather {
   IndexRule rule;
 
   Specs infer(InputSpecs in) const;
+  static constexpr auto work = linear_work;
   void run(Inputs in, Outputs out) const;
 };
 
@@ -29,6 +30,7 @@ struct GatherElements {
   IndexRule rule;
 
   Specs infer(InputSpecs in) const;
+  static constexpr auto work = linear_work;
   void run(Inputs in, Outputs out) const;
 };
 
@@ -39,6 +41,7 @@ struct GatherNd {
   IndexRule rule;
 
   Specs infer(InputSpecs in) const;
+  static constexpr auto work = linear_work;
   void run(Inputs in, Outputs out) const;
 };
 
@@ -60,6 +63,7 @@ struct ScatterElements {
   Update update = Update::replace;
 
   Specs infer(InputSpecs in) const;
+  static constexpr auto work = linear_work;
   void run(Inputs in, Outputs out) const;
 };
 
@@ -70,6 +74,7 @@ struct ScatterNd {
   Update update = Update::replace;
 
   Specs infer(InputSpecs in) const;
+  static constexpr auto work = linear_work;
   void run(Inputs in, Outputs out) const;
 };
 
@@ -78,6 +83,7 @@ struct Table {
   static constexpr Traits kTraits{.name = "Table", .may_fail = false};
 
   Specs infer(InputSpecs in) const;
+  static constexpr auto work = linear_work;
   void run(Inputs in, Outputs out) const;
 };
 
@@ -86,6 +92,7 @@ struct NonZero {
   static constexpr Traits kTraits{.name = "NonZero"};
 
   std::vector<Tensor> evaluate(Inputs in) const;
+  static Dim work(Inputs in) { return in[0].size(); }
 };
 
 }  // namespace qref::ops

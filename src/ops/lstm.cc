@@ -131,6 +131,10 @@ Specs Lstm::infer(InputSpecs in) const {
           {type, {n.batch, n.units}}};
 }
 
+double Lstm::work(InputSpecs in, InputSpecs out) const {
+  return recurrence::layer_work(in, out, {In::kInputWeights, In::kRecurrentWeights, In::kProjectionWeights});
+}
+
 void Lstm::run(Inputs in, Outputs out) const {
   Walk walk{.reverse = reverse, .initial_cell = in[In::kInitialCell]};
   if (quantize_hidden) walk.before_step = quantize_hidden_states;

@@ -28,7 +28,7 @@ struct Lstm {
     static constexpr int kCount = 12;
   };
 
-  /// A gate that follows from another still has its rows in the operands, but they count for nothing.
+  /// A gate that is computed from another still has rows in the weights and biases, which are ignored.
   enum Coupling {
     uncoupled,
     input_from_forget,  ///< i = 1 - f
@@ -44,10 +44,11 @@ struct Lstm {
   double cell_clip = kNoClip;
   double projection_clip = kNoClip;
   bool output_peephole_reads_previous_cell = false;
-  /// R h reads h as it is after a trip through uint8, with one scale and zero point for the whole batch.
+  /// In R h, h is first quantized to uint8 and dequantized, with one scale and zero point for the whole batch.
   bool quantize_hidden = false;
 
   Specs infer(InputSpecs in) const;
+  double work(InputSpecs in, InputSpecs out) const;
   void run(Inputs in, Outputs out) const;
 };
 

@@ -11,6 +11,7 @@ struct Reshape {
   Shape shape;
 
   Specs infer(InputSpecs in) const;
+  static constexpr auto work = linear_work;
   void run(Inputs in, Outputs out) const;
 };
 
@@ -20,6 +21,7 @@ struct Bitcast {
   ElementType type;
 
   Specs infer(InputSpecs in) const;
+  static constexpr auto work = linear_work;
   void run(Inputs in, Outputs out) const;
 };
 
@@ -29,6 +31,7 @@ struct Transpose {
   Dims permutation;
 
   Specs infer(InputSpecs in) const;
+  static constexpr auto work = linear_work;
   void run(Inputs in, Outputs out) const;
 };
 
@@ -40,6 +43,7 @@ struct Slice {
   Shape shape;
 
   Specs infer(InputSpecs in) const;
+  static constexpr auto work = linear_work;
   void run(Inputs in, Outputs out) const;
 };
 
@@ -49,6 +53,7 @@ struct Broadcast {
   Shape shape;
 
   Specs infer(InputSpecs in) const;
+  static constexpr auto work = linear_work;
   void run(Inputs in, Outputs out) const;
 };
 
@@ -58,6 +63,7 @@ struct Tile {
   Dims multiples;
 
   Specs infer(InputSpecs in) const;
+  static constexpr auto work = linear_work;
   void run(Inputs in, Outputs out) const;
 };
 
@@ -67,6 +73,7 @@ struct Concat {
   Dim axis = 0;
 
   Specs infer(InputSpecs in) const;
+  static constexpr auto work = linear_work;
   void run(Inputs in, Outputs out) const;
 };
 
@@ -86,6 +93,7 @@ struct Pad {
   Mode mode = constant;
 
   Specs infer(InputSpecs in) const;
+  static constexpr auto work = linear_work;
   void run(Inputs in, Outputs out) const;
 };
 
@@ -94,6 +102,7 @@ struct Select {
   static constexpr Traits kTraits{.name = "Select", .elementwise = true, .may_fail = false};
 
   Specs infer(InputSpecs in) const;
+  static constexpr auto work = linear_work;
   void run(Inputs in, Outputs out) const;
 };
 

@@ -22,6 +22,7 @@ struct Multinomial {
   Dim samples = 1;
 
   Specs infer(InputSpecs in) const;
+  static constexpr auto work = linear_work;
   void run(Inputs in, Outputs out) const;
 };
 

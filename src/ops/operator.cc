@@ -1,9 +1,26 @@
 #include "ops/operator.h"
 
+#include <algorithm>
+
 #include "tensor/elements.h"
 #include "tensor/error.h"
 
 namespace qref::ops {
+
+double counted_extent(const Spec& spec, Dim axis) { return static_cast<double>(std::max<Dim>(spec.dim(axis), 1)); }
+
+double counted_elements(const Spec& spec) {
+  double count = spec ? 1 : 0;
+  for (Dim axis = 0; axis < spec.rank(); ++axis) count *= counted_extent(spec, axis);
+  return count;
+}
+
+double linear_work(InputSpecs in, InputSpecs out) {
+  double work = 0;
+  for (const Spec& operand : in) work += counted_elements(operand);
+  for (const Spec& result : out) work += counted_elements(result);
+  return work;
+}
 
 std::vector<Tensor> Operator::evaluate(Inputs in) const {
   Specs specs;

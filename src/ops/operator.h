@@ -1,14 +1,19 @@
-// What an IR operator is: a struct of attributes with its traits, one shape rule and one plain kernel.
+// What an IR operator is: a struct of attributes with its traits, a shape rule, a cost and a plain kernel.
 //
 //   struct Tile {
 //     static constexpr Traits kTraits{.name = "Tile"};
 //     Dims multiples;
-//     Specs infer(InputSpecs in) const;        // Checks the operands' types and shapes, and gives the results'.
-//     void run(Inputs in, Outputs out) const;  // Fills the results, which are allocated already.
+//     Specs infer(InputSpecs in) const;          // Checks the operands' types and shapes, and gives the results'.
+//     static constexpr auto work = linear_work;  // What a run counts against Limits::work.
+//     void run(Inputs in, Outputs out) const;    // Fills the results, which are allocated already.
 //   };
 //
-// An operator always gets all of its operands, some perhaps absent. A kernel checks only what depends on the data.
-// One whose result shapes depend on the data has `std::vector<Tensor> evaluate(Inputs in) const` instead of both.
+// An operator whose time grows faster than its operands and results has `double work(InputSpecs in, InputSpecs out)
+// const`, which adds its terms to linear_work(). Counts are in binary64, so that they cannot overflow.
+//
+// The comment on an operator starts with its operands: in "(x, low?)" the second may be absent, but keeps its position.
+// A kernel checks only what depends on the data. An operator whose result shapes depend on the data has
+// `std::vector<Tensor> evaluate(Inputs in) const` and `Dim work(Inputs in) const` in place of the three members above.
 #pragma once
 
 #include <memory>
@@ -35,7 +40,15 @@ struct Traits {
   bool may_fail = true;
 };
 
-/// Any operator.
+/// An extent, and the number of elements, as work counts them. An extent of 0 counts as 1, because a kernel may still
+/// loop over the other axes of an empty tensor. An absent operand has no elements.
+double counted_extent(const Spec& spec, Dim axis);
+double counted_elements(const Spec& spec);
+
+/// The work of an operator that takes a bounded time for each element: the elements of its operands and results.
+double linear_work(InputSpecs in, InputSpecs out);
+
+/// Holds an operator of any type.
 class Operator {
  public:
   template <class Op>
@@ -43,6 +56,7 @@ class Operator {
 
   const Traits& traits() const { return table_->traits; }
   Specs infer(InputSpecs in) const { return table_->infer(op_.get(), in); }
+  double work(InputSpecs in, InputSpecs out) const { return table_->work(op_.get(), in, out); }
   void run(Inputs in, Outputs out) const { table_->run(op_.get(), in, out); }
 
   /// The attributes if this is an Op, and otherwise null.
@@ -58,6 +72,7 @@ class Operator {
   struct Table {
     Traits traits;
     Specs (*infer)(const void*, InputSpecs);
+    double (*work)(const void*, InputSpecs, InputSpecs);
     void (*run)(const void*, Inputs, Outputs);
   };
 
@@ -65,6 +80,7 @@ class Operator {
   static constexpr Table kTable{
       Op::kTraits,
       [](const void* op, InputSpecs in) { return static_cast<const Op*>(op)->infer(in); },
+      [](const void* op, InputSpecs in, InputSpecs out) { return static_cast<const Op*>(op)->work(in, out); },
       [](const void* op, Inputs in, Outputs out) { static_cast<const Op*>(op)->run(in, out); },
   };
 

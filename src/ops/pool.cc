@@ -1,5 +1,6 @@
 #include "ops/pool.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "ops/scalar.h"
@@ -31,6 +32,15 @@ void for_each_window(const Tensor& x, const Tensor& y, const Window& window, Vis
   }
 }
 
+// Each result has one term for each tap. Those in the padding are never visited, so the image bounds their number.
+double pooling_work(const Window& window, InputSpecs in, InputSpecs out) {
+  double taps = 1;
+  for (Dim axis = 0; axis < std::ssize(window); ++axis) {
+    taps *= std::min(static_cast<double>(window[axis].size), counted_extent(in[0], axis + 1));
+  }
+  return linear_work(in, out) + counted_elements(out[0]) * taps;
+}
+
 }  // namespace
 
 Specs Pool::infer(InputSpecs in) const {
@@ -38,6 +48,8 @@ Specs Pool::infer(InputSpecs in) const {
   require(is_float(type) == is_float(in[0].type), "{} cannot be pooled to {}", in[0].type, type);
   return {{type, pooled_shape(in[0], window)}};
 }
+
+double Pool::work(InputSpecs in, InputSpecs out) const { return pooling_work(window, in, out); }
 
 void Pool::run(Inputs in, Outputs out) const {
   const Dim channels = in[0].shape().back();
@@ -57,6 +69,8 @@ Specs StepwiseSum::infer(InputSpecs in) const {
   return {{in[0].type, pooled_shape(in[0], window)}};
 }
 
+double StepwiseSum::work(InputSpecs in, InputSpecs out) const { return pooling_work(window, in, out); }
+
 void StepwiseSum::run(Inputs in, Outputs out) const {
   const Dim channels = in[0].shape().back();
   std::vector<double> y(out[0].size());
@@ -69,6 +83,8 @@ void StepwiseSum::run(Inputs in, Outputs out) const {
 }
 
 Specs ArgMaxPool::infer(InputSpecs in) const { return {{ElementType::int64, pooled_shape(in[0], window)}}; }
+
+double ArgMaxPool::work(InputSpecs in, InputSpecs out) const { return pooling_work(window, in, out); }
 
 void ArgMaxPool::run(Inputs in, Outputs out) const {
   const Dim channels = in[0].shape().back();

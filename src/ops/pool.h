@@ -8,7 +8,7 @@
 namespace qref::ops {
 
 /// (x [N, spatial..., C]): combines each window's elements inside the image, as Reduce does.
-/// An average is a sum over window_counts().
+/// An average is this sum divided by window_counts().
 struct Pool {
   static constexpr Traits kTraits{.name = "Pool"};
   Binary::Function function;  ///< add, or a maximum or minimum.
@@ -16,16 +16,17 @@ struct Pool {
   ElementType type;
 
   Specs infer(InputSpecs in) const;
+  double work(InputSpecs in, InputSpecs out) const;
   void run(Inputs in, Outputs out) const;
 };
 
-/// (x [N, spatial..., C]), float32: as Pool's sum, but rounded to float32 after every addition, for recipes that say
-/// so.
+/// (x [N, spatial..., C]), float32: as Pool's sum, but rounded to float32 after every addition.
 struct StepwiseSum {
   static constexpr Traits kTraits{.name = "StepwiseSum", .may_fail = false};
   Window window;
 
   Specs infer(InputSpecs in) const;
+  double work(InputSpecs in, InputSpecs out) const;
   void run(Inputs in, Outputs out) const;
 };
 
@@ -36,6 +37,7 @@ struct ArgMaxPool {
   Window window;
 
   Specs infer(InputSpecs in) const;
+  double work(InputSpecs in, InputSpecs out) const;
   void run(Inputs in, Outputs out) const;
 };
 

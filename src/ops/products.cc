@@ -103,12 +103,16 @@ void convolve(Inputs in, const Tensor& out, const Window& window, Dim groups, Ta
             sum.add_product(tap.image == Tap::kPadding ? x_zero : x[pixel + c], x_zero, w[filter + c], w_zero[o]);
           }
         }
-        sum.add(bias[o]);
-        y[position] = sum.finish(position, out.shape());
+        y[position] = sum.finish(bias[o], position, out.shape());
       }
     } while (advance(at, positions));
   }
   narrow(y, out);
+}
+
+// Each result has one term for each weight of its output channel.
+double convolution_work(InputSpecs in, InputSpecs out) {
+  return linear_work(in, out) + counted_elements(out[0]) * counted_elements(in[1]) / counted_extent(in[1], 0);
 }
 
 }  // namespace
@@ -131,6 +135,11 @@ Specs MatMul::infer(InputSpecs in) const {
   check_broadcasts("the first zero point", in[3], a.shape);
   check_broadcasts("the second zero point", in[4], b.shape);
   return {{type, shape}};
+}
+
+double MatMul::work(InputSpecs in, InputSpecs out) const {
+  const double depth = counted_extent(in[0], in[0].rank() - 1);
+  return linear_work(in, out) + counted_elements(out[0]) * depth;
 }
 
 void MatMul::run(Inputs in, Outputs out) const {
@@ -157,8 +166,7 @@ void MatMul::run(Inputs in, Outputs out) const {
             const Dim j = (b_matrix[matrix] * depth + k) * columns + n;
             sum.add_product(a[i], a_zero[i], b[j], b_zero[j]);
           }
-          sum.add(bias[position]);
-          y[position] = sum.finish(position, shape);
+          y[position] = sum.finish(bias[position], position, shape);
         }
       }
     }
@@ -170,6 +178,8 @@ Specs Conv::infer(InputSpecs in) const {
   check_convolution(in, window, groups, type);
   return {{type, windowed_shape(in[0].shape, window, in[1].dim(0))}};
 }
+
+double Conv::work(InputSpecs in, InputSpecs out) const { return convolution_work(in, out); }
 
 void Conv::run(Inputs in, Outputs out) const {
   // Padding adds nothing to a sum, but it does take its place in a pair.
@@ -192,6 +202,8 @@ Specs TransposeConv::infer(InputSpecs in) const {
   shape.back() = in[1].dim(0);
   return {{type, shape}};
 }
+
+double TransposeConv::work(InputSpecs in, InputSpecs out) const { return convolution_work(in, out); }
 
 void TransposeConv::run(Inputs in, Outputs out) const {
   with_accumulator(type, accumulation,

@@ -18,6 +18,7 @@ struct MatMul {
   Accumulation accumulation = Accumulation::total_fits;
 
   Specs infer(InputSpecs in) const;
+  double work(InputSpecs in, InputSpecs out) const;
   void run(Inputs in, Outputs out) const;
 };
 
@@ -33,6 +34,7 @@ struct Conv {
   Accumulation accumulation = Accumulation::total_fits;
 
   Specs infer(InputSpecs in) const;
+  double work(InputSpecs in, InputSpecs out) const;
   void run(Inputs in, Outputs out) const;
 };
 
@@ -46,6 +48,7 @@ struct TransposeConv {
   Accumulation accumulation = Accumulation::total_fits;
 
   Specs infer(InputSpecs in) const;
+  double work(InputSpecs in, InputSpecs out) const;
   void run(Inputs in, Outputs out) const;
 };
 

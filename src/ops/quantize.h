@@ -19,6 +19,7 @@ struct Quantize {
   bool saturate_float = true;      ///< As in Cast.
 
   Specs infer(InputSpecs in) const;
+  static constexpr auto work = linear_work;
   void run(Inputs in, Outputs out) const;
 };
 
@@ -29,6 +30,7 @@ struct Dequantize {
   ElementType precision = ElementType::float32;
 
   Specs infer(InputSpecs in) const;
+  static constexpr auto work = linear_work;
   void run(Inputs in, Outputs out) const;
 };
 

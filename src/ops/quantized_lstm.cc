@@ -224,6 +224,14 @@ Specs QuantizedLstm::infer(InputSpecs in) const {
           {int16, gates},           {int16, gates},          {int8, {batch, units}}, {int32, {batch, outputs}}};
 }
 
+// Each row of the batch meets each element of each matrix of weights once.
+double QuantizedLstm::work(InputSpecs in, InputSpecs out) const {
+  double weights = 0;
+  for (const Spec& operand : in.subspan(In::kInputWeights))
+    weights += operand.rank() == 2 ? counted_elements(operand) : 0;
+  return linear_work(in, out) + counted_extent(in[In::kInput], 0) * weights;
+}
+
 void QuantizedLstm::run(Inputs in, Outputs out) const {
   for (const Gate gate : kGates) {
     const Tensor bias = in[In::kLayerNormWeights + gate] ? Tensor{} : in[In::kBias + gate];

@@ -84,6 +84,7 @@ struct QuantizedLstm {
   bool peephole_rows_of_output_size = false;
 
   Specs infer(InputSpecs in) const;
+  double work(InputSpecs in, InputSpecs out) const;
   void run(Inputs in, Outputs out) const;
 
   /// Of a row in step 3. The mean has 10 fraction bits.

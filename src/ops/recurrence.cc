@@ -74,6 +74,14 @@ Sizes check_operands(InputSpecs in, Dim gates, bool has_projection) {
   return sizes;
 }
 
+double layer_work(InputSpecs in, InputSpecs out, std::initializer_list<int> weights) {
+  const Spec& x = in[In::kInput];
+  const double rows = counted_elements(x) / counted_extent(x, x.rank() - 1);
+  double work = linear_work(in, out);
+  for (const int operand : weights) work += rows * counted_elements(in[operand]);
+  return work;
+}
+
 Matrix::Matrix(const Tensor& tensor) : elements_(widen<double>(tensor)), columns_(tensor.shape().back()) {}
 
 double add_products(double sum, Row a, Row b) {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <functional>
+#include <initializer_list>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -49,6 +50,9 @@ Sizes check_operands(InputSpecs in, Dim gates, bool has_projection = false);
 /// For shape rules: invalid unless `operand` is absent or is a float of this shape.
 void check_floats(std::string_view role, const Spec& operand, const Shape& shape);
 
+/// The work of a layer in which each row of x, the first operand, meets each element of these weights once.
+double layer_work(InputSpecs in, InputSpecs out, std::initializer_list<int> weights);
+
 using Vector = std::vector<double>;
 using Row = std::span<const double>;
 
@@ -84,7 +88,7 @@ struct Weights {
   Vector recurrent_bias;
 };
 
-/// What one row of the batch holds after a step. A cell leaves empty what it lacks.
+/// What one row of the batch holds after a step. `gates` and `cell` are empty for an operator that has none.
 struct State {
   Vector hidden;
   Vector gates;
@@ -97,7 +101,8 @@ Dims row_lengths(Inputs in);
 struct Walk {
   bool reverse = false;  ///< Each row starts at its own last step.
   Tensor initial_cell;
-  /// Optional. It may change the states of the whole batch before each step. A row that sat out the last step holds 0.
+  /// Optional. It may change the states of the whole batch before each step. A row that did not run the previous step
+  /// holds 0.
   std::function<void(std::span<State> batch)> before_step;
 };
 

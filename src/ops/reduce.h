@@ -7,7 +7,7 @@
 namespace qref::ops {
 
 /// (x): combines the elements along `axes`, which stay with extent 1, in row-major order and from the function's
-/// identity. Floats accumulate in binary64. Every partial result of integers meets `overflow`.
+/// identity. Floats accumulate in binary64. For integers, `overflow` applies to every partial result.
 /// On bool, maximum is "any" and minimum is "all".
 struct Reduce {
   static constexpr Traits kTraits{.name = "Reduce"};
@@ -17,6 +17,7 @@ struct Reduce {
   Overflow overflow = Overflow::unpredictable;
 
   Specs infer(InputSpecs in) const;
+  static constexpr auto work = linear_work;
   void run(Inputs in, Outputs out) const;
 };
 
@@ -30,6 +31,7 @@ struct Cumulate {
   Overflow overflow = Overflow::wrap;
 
   Specs infer(InputSpecs in) const;
+  static constexpr auto work = linear_work;
   void run(Inputs in, Outputs out) const;
 };
 
@@ -43,6 +45,7 @@ struct ArgReduce {
   bool ignore_nan = false;  ///< Otherwise a NaN beats every number. If all are NaN they tie.
 
   Specs infer(InputSpecs in) const;
+  static constexpr auto work = linear_work;
   void run(Inputs in, Outputs out) const;
 };
 
@@ -56,6 +59,7 @@ struct TopK {
   ElementType index_type = ElementType::int32;
 
   Specs infer(InputSpecs in) const;
+  static constexpr auto work = linear_work;
   void run(Inputs in, Outputs out) const;
 };
 

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <optional>
 
-#include "ops/accumulator.h"
+#include "quant/rounding.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
 
@@ -154,16 +154,18 @@ void align(const RoiAlign& op, Inputs in, const Tensor& out) {
   if (samples > op.most_terms / 4 / element_count(out.shape(), 1, 4)) {
     past_limit(Limit::work, "the regions have so many samples that they are past the work limit of {}", op.most_terms);
   }
-  IntegerAccumulator integer_sum(int32, Accumulation::total_fits);
-  Dim position = 0;
   fill_bins(out, [&](Dim r, Dim i, Dim j, Dim c) {
     const SampleGrid<Real> grid(op, corners_of<Real>(in[1], r));
     if (out.type() == int32) {
+      std::int64_t integer_sum = 0;
       grid.for_each_term(i, j, images, [&](Dim y, Dim x, Real weight) {
-        integer_sum.add_product(std::llround(weight / RoiAlign::kWeightScale), 0,
-                                static_cast<std::int64_t>(images.at(r, y, x, c)), op.input_zero);
+        integer_sum += std::llround(weight / RoiAlign::kWeightScale) *
+                       (static_cast<std::int64_t>(images.at(r, y, x, c)) - op.input_zero);
       });
-      return static_cast<double>(integer_sum.finish(position++, out.shape()));
+      if (!fits(integer_sum, int32)) {
+        unpredictable("the accumulator of element {} comes to {}, outside int32", Dims{r, i, j, c}, integer_sum);
+      }
+      return static_cast<double>(integer_sum);
     }
     double sum = 0;
     double largest = -HUGE_VAL;
@@ -193,12 +195,24 @@ PixelRange pixels_of_bin(const RoiMaxPool& op, float first, float last, Dim bin,
           pixel(std::ceil(step * static_cast<float>(bin + 1) + inside))};
 }
 
+/// The most pixels along one axis of a bin, if its region is the whole image.
+double pixels_in_bin(const Spec& image, const Spec& pooled, Dim axis) {
+  return std::ceil(counted_extent(image, axis) / counted_extent(pooled, axis)) + 1;
+}
+
 }  // namespace
 
 Specs RoiAlign::infer(InputSpecs in) const {
   require(samples_y >= 0 && samples_x >= 0, "the sampling ratios are {} and {}, expected at least 0", samples_y,
           samples_x);
   return {{is_float(in[0].type) ? in[0].type : int32, pooled_shape(in, height, width)}};
+}
+
+// Each sample has four neighbours.
+double RoiAlign::work(InputSpecs in, InputSpecs out) const {
+  const double rows = samples_y > 0 ? static_cast<double>(samples_y) : pixels_in_bin(in[0], out[0], 1);
+  const double columns = samples_x > 0 ? static_cast<double>(samples_x) : pixels_in_bin(in[0], out[0], 2);
+  return linear_work(in, out) + counted_elements(out[0]) * 4 * rows * columns;
 }
 
 void RoiAlign::run(Inputs in, Outputs out) const {
@@ -218,6 +232,11 @@ Dims RoiAlign::sample_counts(const Tensor& regions) const {
 Specs RoiMaxPool::infer(InputSpecs in) const {
   require(in[1].type == float32, "the regions are {}, expected float32", in[1].type);
   return {{in[0].type, pooled_shape(in, height, width)}};
+}
+
+double RoiMaxPool::work(InputSpecs in, InputSpecs out) const {
+  return linear_work(in, out) +
+         counted_elements(out[0]) * pixels_in_bin(in[0], out[0], 1) * pixels_in_bin(in[0], out[0], 2);
 }
 
 void RoiMaxPool::run(Inputs in, Outputs out) const {

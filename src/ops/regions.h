@@ -26,12 +26,13 @@ struct RoiAlign {
   Dim samples_y = 0;  ///< In each bin. 0 stands for the bin's extent, rounded up.
   Dim samples_x = 0;
   bool at_least_one_pixel = true;  ///< A region that is smaller grows from its start.
-  bool zero_outside = false;       ///< A sample over a pixel outside the image is 0, not the nearest edge's value.
+  bool zero_outside = false;       ///< A sample more than a pixel outside the image is 0, not the edge's value.
   bool largest_term = false;       ///< In place of the mean of floats, the largest weight * x of any sample.
   std::int64_t input_zero = 0;
-  Dim most_terms = INT64_MAX;  ///< More are unsupported. A region far larger than the image can ask for very many.
+  Dim most_terms = INT64_MAX;  ///< Of all bins together; more are unsupported. Huge regions ask for very many.
 
   Specs infer(InputSpecs in) const;
+  double work(InputSpecs in, InputSpecs out) const;
   void run(Inputs in, Outputs out) const;
 
   /// How many samples a bin has, for each of these float32 regions.
@@ -49,6 +50,7 @@ struct RoiMaxPool {
   double empty_value = 0;              ///< Of a bin that lies outside the image.
 
   Specs infer(InputSpecs in) const;
+  double work(InputSpecs in, InputSpecs out) const;
   void run(Inputs in, Outputs out) const;
 };
 

@@ -31,6 +31,7 @@ struct Rescale {
   bool zero_before_round = false;                  ///< output_zero is added before the last rounding.
 
   Specs infer(InputSpecs in) const;
+  static constexpr auto work = linear_work;
   void run(Inputs in, Outputs out) const;
 };
 

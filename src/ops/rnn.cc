@@ -9,6 +9,10 @@ Specs Rnn::infer(InputSpecs in) const {
   return {{type, {n.steps, n.batch, n.units}}, {type, {n.batch, n.units}}};
 }
 
+double Rnn::work(InputSpecs in, InputSpecs out) const {
+  return recurrence::layer_work(in, out, {recurrence::In::kInputWeights, recurrence::In::kRecurrentWeights});
+}
+
 void Rnn::run(Inputs in, Outputs out) const {
   const Weights weights(in);
   const Dim units = out[Out::kLastHidden].dim(1);

@@ -18,6 +18,7 @@ struct Rnn {
   Activation activation;
 
   Specs infer(InputSpecs in) const;
+  double work(InputSpecs in, InputSpecs out) const;
   void run(Inputs in, Outputs out) const;
 };
 

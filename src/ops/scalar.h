@@ -1,4 +1,4 @@
-// The functions of Binary on one pair of wide values, for every kernel that combines elements.
+// The functions of Binary on one pair of binary64 or 64-bit integer values, for every kernel that combines elements.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +7,7 @@
 
 namespace qref::ops {
 
-/// Applies one function for results of one type, which `overflow` holds an integer to.
+/// Applies one function, for results of one type. `overflow` says what happens to an integer outside that type.
 class Combiner {
  public:
   /// `shape` is the result's, for messages.

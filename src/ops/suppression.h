@@ -27,10 +27,10 @@ struct NonMaxSuppression {
   Rule rule = drop_above;
   float iou_threshold = 0;
   float sigma = 1;
-  std::optional<float> score_threshold;  ///< A candidate's score is above this.
+  std::optional<float> score_threshold;  ///< Only a box that scores above this is a candidate.
   float lowest_decayed_score = 0;        ///< The decaying rules drop a candidate whose score is below this.
   Dim limit_per_class = kNoLimit;
-  Dim limit = kNoLimit;  ///< Only this many of the best of all classes stay. Among equals the earlier does.
+  Dim limit = kNoLimit;  ///< Keeps this many of the best of all classes; of equal scores, the earlier.
 
   /// Of equal scores the lowest row is taken. Otherwise it is the first in a list that starts in row order, where a
   /// taken box changes places with the first candidate, and a dropped one with the last.

@@ -20,7 +20,8 @@ struct WindowAxis {
   /// (extent + pads - span) / stride + 1, rounded down. Invalid if the window does not fit once.
   Dim output_extent(Dim extent) const;
 
-  /// Pads so that the output extent is extent / stride, rounded up. An odd element goes at the end, or at the start.
+  /// Pads so that the output extent is extent / stride, rounded up. If the total is odd, the extra element goes at
+  /// the end, or with `odd_at_start` at the start.
   void pad_same(Dim extent, bool odd_at_start = false);
 };
 
@@ -44,7 +45,7 @@ struct Tap {
 /// The taps of output position `at` that lie inside an image of these spatial extents, in kernel order.
 std::vector<Tap> taps_inside(const Window& window, const Shape& extents, const Dims& at);
 
-/// The same with those in the padding too.
+/// Every tap of that position, in kernel order. One outside the image has Tap::kPadding.
 std::vector<Tap> all_taps(const Window& window, const Shape& extents, const Dims& at);
 
 /// For each output position in row-major order, how many taps lie inside an image of these spatial extents.

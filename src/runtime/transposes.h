@@ -16,6 +16,7 @@ struct BeforeTranspose {
   Dims permutation;
 
   ops::Specs infer(ops::InputSpecs in) const { return op.infer(in); }
+  double work(ops::InputSpecs in, ops::InputSpecs out) const { return op.work(in, out); }
   void run(ops::Inputs in, ops::Outputs out) const;
 };
 

@@ -38,7 +38,10 @@ TEST_CASE("work counts the terms of each kind of sum") {
   CHECK(terms(ops::RoiAlign{.samples_y = 2, .samples_x = 3}, {{1, 8, 8, 5}}, {1, 2, 2, 5}) == 20 * 4 * 6);
   CHECK(terms(ops::RoiMaxPool{}, {{1, 8, 8, 5}}, {1, 2, 2, 5}) == 20 * 5 * 5);
   // 10 steps of a batch of 2 meet W and R, but not the state h.
-  CHECK(terms(ops::Lstm{}, {{10, 2, 3}, {20, 3}, {20, 5}, {20}, {20}, {2, 5}}, {10, 2, 5}) == 20 * (60 + 100));
+  CHECK(terms(ops::Gru{}, {{10, 2, 3}, {15, 3}, {15, 5}, {15}, {15}, {2, 5}}, {10, 2, 5}) == 20 * (45 + 75));
+  // Likewise, and they meet the projection, but not the state c.
+  CHECK(terms(ops::Lstm{}, {{10, 2, 3}, {20, 3}, {20, 4}, {20}, {20}, {2, 4}, {2}, {2, 5}, {15}, {20}, {4, 5}, {4}},
+              {10, 2, 4}) == 20 * (60 + 80 + 20));
   CHECK(terms(ops::QuantizedLstm{}, {{2, 3}, {2, 5}, {2, 5}, {5, 3}, {5, 5}}, {2, 5}) == 2 * (15 + 25));
 
   const ops::Specs huge(2, {int8, {Dim{1} << 31, Dim{1} << 31}});

@@ -21,6 +21,11 @@ struct HashSigns {
 
   ops::Specs infer(ops::InputSpecs in) const { return {{ElementType::int32, in[0].shape}}; }
 
+  // Each seed is hashed with all of x.
+  double work(ops::InputSpecs in, ops::InputSpecs out) const {
+    return ops::linear_work(in, out) + ops::counted_elements(in[0]) * ops::counted_elements(in[1]);
+  }
+
   void run(ops::Inputs in, ops::Outputs out) const {
     const Dim rows = in[1].dim(0);
     const std::string bytes = pack(in[1]);
