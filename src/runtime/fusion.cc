@@ -39,22 +39,22 @@ class Chooser {
 
  private:
   /// Nothing if a tensor there is empty.
-  std::optional<tuned::Site> site_of(const Step& step) const {
-    tuned::Site site{.context = context_};
-    site.in.reserve(step.inputs.size());
+  std::optional<tuned::Slot> slot_of(const Step& step) const {
+    tuned::Slot slot{.context = context_};
+    slot.in.reserve(step.inputs.size());
     for (const ValueId id : step.inputs) {
-      site.in.push_back(id == kAbsent ? tuned::Operand{}
+      slot.in.push_back(id == kAbsent ? tuned::Operand{}
                                       : tuned::Operand{graph_.values[id].spec, graph_.values[id].constant});
     }
-    for (const ValueId id : step.outputs) site.out.push_back(graph_.values[id].spec);
+    for (const ValueId id : step.outputs) slot.out.push_back(graph_.values[id].spec);
     const auto is_empty = [](const Spec& spec) { return element_count(spec.shape) == 0; };
-    if (std::ranges::any_of(site.in, is_empty) || std::ranges::any_of(site.out, is_empty)) return {};
-    return site;
+    if (std::ranges::any_of(slot.in, is_empty) || std::ranges::any_of(slot.out, is_empty)) return {};
+    return slot;
   }
 
   Step single_step(std::size_t position) const {
     Step step = plain_step(graph_.nodes[position]);
-    if (const auto site = site_of(step)) step.twin = tuned::twin_of(operator_of(step.nodes[0]), *site);
+    if (const auto slot = slot_of(step)) step.twin = tuned::twin_of(operator_of(step.nodes[0]), *slot);
     return step;
   }
 
@@ -90,17 +90,17 @@ class Chooser {
 
     Step tail = requantization(is_first ? position : position + 1);
     const ops::Operator& op = operator_of(tail.nodes[0]);
-    const auto tail_site = site_of(tail);
-    if (!tail_site) return {};
+    const auto tail_slot = slot_of(tail);
+    if (!tail_slot) return {};
     if (is_first) {
-      tail.twin = tuned::requantize_twin(op, *tail_site);
+      tail.twin = tuned::requantize_twin(op, *tail_slot);
       return tail.twin.run ? std::optional(std::move(tail)) : std::nullopt;
     }
 
     Step step = plain_step(node);
-    const auto site = site_of(step);
-    const auto after = tuned::constant_requantizer(op, *tail_site);
-    if (site && after) step.twin = tuned::product_twin(node.op, *site, *after);
+    const auto slot = slot_of(step);
+    const auto after = tuned::constant_requantizer(op, *tail_slot);
+    if (slot && after) step.twin = tuned::product_twin(node.op, *slot, *after);
     if (!step.twin.run) return {};
     step.twin.name.append("+").append(op.traits().name);
     step.nodes.insert(step.nodes.end(), tail.nodes.begin(), tail.nodes.end());
@@ -121,7 +121,7 @@ class Chooser {
       if (const std::optional<Cone>& cone = candidate->cone) {
         const bool is_wanted = !step.outputs.empty() && is_read[step.outputs[0]];
         if (!is_wanted && is_in_table[cone->nodes.back()]) continue;
-        if (std::optional<Tensor> table = budget > 0 || cone->bits == 8 ? tabulate(graph_, *cone) : std::nullopt) {
+        if (std::optional<Tensor> table = budget > 0 || cone->bits == 8 ? fill_table(graph_, *cone) : std::nullopt) {
           if (cone->bits > 8) budget -= static_cast<Dim>(table->byte_size());
           for (const std::size_t position : cone->nodes) is_in_table[position] = true;
           if (!is_wanted) continue;

@@ -7,7 +7,7 @@
 
 #include "ops/elementwise.h"
 #include "ops/indexing.h"
-#include "ops/tuned/site.h"
+#include "ops/tuned/slot.h"
 #include "runtime/transposes.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
@@ -103,7 +103,7 @@ bool ConeFinder::is_worth_a_table(const Cone& cone, const Shape& result) const {
                               result);
 }
 
-std::optional<Tensor> tabulate(const Graph& graph, const Cone& cone) {
+std::optional<Tensor> fill_table(const Graph& graph, const Cone& cone) {
   // Each of two keys runs along an axis of its own, so that only the nodes that depend on both see every pair.
   std::map<ValueId, Tensor> known{{kAbsent, {}}};
   Dim entries = 1;

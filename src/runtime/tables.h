@@ -35,6 +35,6 @@ class ConeFinder {
 
 /// The cone's last result for every bit pattern of its keys, the first key's bits being the higher; absent if its last
 /// node is a check with no result. Nothing if any pattern has a verdict.
-std::optional<Tensor> tabulate(const Graph& graph, const Cone& cone);
+std::optional<Tensor> fill_table(const Graph& graph, const Cone& cone);
 
 }  // namespace qref

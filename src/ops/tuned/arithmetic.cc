@@ -26,10 +26,10 @@ bool store(std::int64_t value, std::int32_t& out) {
 
 /// out[i] = value(a[i], b[i % b's size]). The operands go to `value` in their own order, whichever is the larger.
 template <class T, class Value>
-Twin pairwise(const Site& site, Value value) {
-  const int larger = element_count(site.in[0].shape) == element_count(site.out[0].shape) ? 0 : 1;
-  if (!repeats_along(site.in[1 - larger].shape, site.in[larger].shape, site.out[0].shape)) return {};
-  return {"Binary", [larger, value, context = site.context](ops::Inputs in, ops::Outputs out, Workers& workers) {
+Twin pairwise(const Slot& slot, Value value) {
+  const int larger = element_count(slot.in[0].shape) == element_count(slot.out[0].shape) ? 0 : 1;
+  if (!repeats_along(slot.in[1 - larger].shape, slot.in[larger].shape, slot.out[0].shape)) return {};
+  return {"Binary", [larger, value, context = slot.context](ops::Inputs in, ops::Outputs out, Workers& workers) {
             const T* const a = in[larger].data<T>();
             const T* const b = in[1 - larger].data<T>();
             T* const y = writable<T>(out[0]);
@@ -53,24 +53,24 @@ Twin pairwise(const Site& site, Value value) {
 
 /// Wide is the type that a result is computed in.
 template <class T, class Wide>
-Twin binary_on(Binary::Function function, const Site& site) {
+Twin binary_on(Binary::Function function, const Slot& slot) {
   switch (function) {
-    case Binary::add: return pairwise<T>(site, std::plus<Wide>());
-    case Binary::subtract: return pairwise<T>(site, std::minus<Wide>());
-    case Binary::multiply: return pairwise<T>(site, std::multiplies<Wide>());
+    case Binary::add: return pairwise<T>(slot, std::plus<Wide>());
+    case Binary::subtract: return pairwise<T>(slot, std::minus<Wide>());
+    case Binary::multiply: return pairwise<T>(slot, std::multiplies<Wide>());
     case Binary::maximum:
-      return pairwise<T>(site,
+      return pairwise<T>(slot,
                          [](Wide a, Wide b) { return std::isnan(a) || a > b || (a == b && std::signbit(b)) ? a : b; });
     case Binary::minimum:
-      return pairwise<T>(site,
+      return pairwise<T>(slot,
                          [](Wide a, Wide b) { return std::isnan(a) || a < b || (a == b && std::signbit(a)) ? a : b; });
     default: return {};
   }
 }
 
 template <class T, class Wide>
-Twin clamp_on(const Site& site) {
-  return {"Clamp", [context = site.context](ops::Inputs in, ops::Outputs out, Workers& workers) {
+Twin clamp_on(const Slot& slot) {
+  return {"Clamp", [context = slot.context](ops::Inputs in, ops::Outputs out, Workers& workers) {
             using Limits = std::numeric_limits<T>;
             const T low = in[1] ? *in[1].data<T>() : Limits::has_infinity ? -Limits::infinity() : Limits::min();
             const T high = in[2] ? *in[2].data<T>() : Limits::has_infinity ? Limits::infinity() : Limits::max();
@@ -110,27 +110,27 @@ Twin sum_on(AxisSplit split) {
 
 }  // namespace
 
-Twin binary_twin(const Binary& op, const Site& site) {
-  if (site.out[0].type == float32 && op.function == Binary::divide) return pairwise<float>(site, std::divides());
-  if (site.out[0].type == float32) return binary_on<float, float>(op.function, site);
-  if (site.out[0].type == int32) return binary_on<std::int32_t, std::int64_t>(op.function, site);
+Twin binary_twin(const Binary& op, const Slot& slot) {
+  if (slot.out[0].type == float32 && op.function == Binary::divide) return pairwise<float>(slot, std::divides());
+  if (slot.out[0].type == float32) return binary_on<float, float>(op.function, slot);
+  if (slot.out[0].type == int32) return binary_on<std::int32_t, std::int64_t>(op.function, slot);
   return {};
 }
 
-Twin clamp_twin(const Site& site) {
-  if (element_count(site.in[1].shape) != 1 || element_count(site.in[2].shape) != 1) return {};
-  if (site.out[0].type == float32) return clamp_on<float, float>(site);
-  if (site.out[0].type == int32) return clamp_on<std::int32_t, std::int64_t>(site);
+Twin clamp_twin(const Slot& slot) {
+  if (element_count(slot.in[1].shape) != 1 || element_count(slot.in[2].shape) != 1) return {};
+  if (slot.out[0].type == float32) return clamp_on<float, float>(slot);
+  if (slot.out[0].type == int32) return clamp_on<std::int32_t, std::int64_t>(slot);
   return {};
 }
 
-Twin reduce_twin(const ops::Reduce& op, const Site& site) {
+Twin reduce_twin(const ops::Reduce& op, const Slot& slot) {
   if (op.function != Binary::add || op.type != int32 || op.axes.empty()) return {};
-  const Spec& x = site.in[0];
+  const Spec& x = slot.in[0];
   const auto [first, last] = std::ranges::minmax(op.axes);
   const AxisSplit split{element_count(x.shape, 0, first), element_count(x.shape, first, last + 1),
                         element_count(x.shape, last + 1, x.rank())};
-  if (split.outer * split.inner != element_count(site.out[0].shape)) return {};
+  if (split.outer * split.inner != element_count(slot.out[0].shape)) return {};
   switch (x.type) {
     case int8: return sum_on<std::int8_t>(split);
     case uint8: return sum_on<std::uint8_t>(split);

@@ -164,9 +164,9 @@ bool slide(Context& context, Workers& workers, const Image& image, const Windows
 }
 
 template <class Windows>
-Twin depthwise_with(Windows windows, const Image& image, const Site& site) {
+Twin depthwise_with(Windows windows, const Image& image, const Slot& slot) {
   return {"DepthwiseConv",
-          [windows = std::move(windows), image, context = site.context, preparation = Preparation(site.varies(1, 5))](
+          [windows = std::move(windows), image, context = slot.context, preparation = Preparation(slot.varies(1, 5))](
               ops::Inputs in, ops::Outputs out, Workers& workers) mutable {
             return preparation.update([&] { return windows.prepare(in, image); }) &&
                    slide(*context, workers, image, windows, in[0], out[0]);
@@ -175,24 +175,24 @@ Twin depthwise_with(Windows windows, const Image& image, const Site& site) {
 
 }  // namespace
 
-Twin depthwise_twin(const ops::Conv& op, const Site& site, const Requantizer& after) {
-  const Spec& x = site.in[0];
-  const Spec& w = site.in[1];
-  const std::optional<Image> image = Image::of(op.window, x.shape, site.out[0].shape);
+Twin depthwise_twin(const ops::Conv& op, const Slot& slot, const Requantizer& after) {
+  const Spec& x = slot.in[0];
+  const Spec& w = slot.in[1];
+  const std::optional<Image> image = Image::of(op.window, x.shape, slot.out[0].shape);
   if (!image || op.groups != image->channels || op.groups != w.dim(0)) return {};
   if (is_byte_integer(x.type) && is_byte_integer(w.type) && op.type == int32) {
     if (image->y.size * image->x.size > kWholeFloatLimit / (255 * 255)) return {};
-    return depthwise_with(IntegerWindows{after}, *image, site);
+    return depthwise_with(IntegerWindows{after}, *image, slot);
   }
   if (is_wide_float(x.type) && is_wide_float(w.type) && is_wide_float(op.type) && after.keeps_sums()) {
-    return depthwise_with(FloatWindows{}, *image, site);
+    return depthwise_with(FloatWindows{}, *image, slot);
   }
   return {};
 }
 
-Twin pool_twin(const ops::Pool& op, const Site& site, const Requantizer& after) {
-  const Spec& x = site.in[0];
-  const std::optional<Image> image = Image::of(op.window, x.shape, site.out[0].shape);
+Twin pool_twin(const ops::Pool& op, const Slot& slot, const Requantizer& after) {
+  const Spec& x = slot.in[0];
+  const std::optional<Image> image = Image::of(op.window, x.shape, slot.out[0].shape);
   if (!image || !is_one_of(x.type, {int8, uint8, int16})) return {};
   const Dim taps = image->y.size * image->x.size;
   const auto to_unsigned = static_cast<std::int32_t>(-lowest(x.type));
@@ -210,7 +210,7 @@ Twin pool_twin(const ops::Pool& op, const Site& site, const Requantizer& after) 
     return {};
   }
   return {"Pool",
-          [windows, image = *image, context = site.context](ops::Inputs in, ops::Outputs out, Workers& workers) {
+          [windows, image = *image, context = slot.context](ops::Inputs in, ops::Outputs out, Workers& workers) {
             return slide(*context, workers, image, windows, in[0], out[0]);
           }};
 }

@@ -56,21 +56,21 @@ Twin table_of(Tensor table, const std::shared_ptr<Context>& context) {
 
 }  // namespace
 
-std::optional<Requantizer> constant_requantizer(const ops::Operator& op, const Site& site) {
-  if (site.varies(1, static_cast<int>(site.in.size()))) return {};
+std::optional<Requantizer> constant_requantizer(const ops::Operator& op, const Slot& slot) {
+  if (slot.varies(1, static_cast<int>(slot.in.size()))) return {};
   std::vector<Tensor> parameters;
-  for (const Operand& operand : std::span(site.in).subspan(1)) parameters.push_back(operand.constant);
-  return Requantizer::of(op, site.in[0], parameters);
+  for (const Operand& operand : std::span(slot.in).subspan(1)) parameters.push_back(operand.constant);
+  return Requantizer::of(op, slot.in[0], parameters);
 }
 
-Twin requantize_twin(const ops::Operator& op, const Site& site) {
-  const Spec x = site.in[0];
+Twin requantize_twin(const ops::Operator& op, const Slot& slot) {
+  const Spec x = slot.in[0];
   if (x.type != int32 && x.type != float32) return {};
-  const bool varies = site.varies(1, static_cast<int>(site.in.size()));
-  if (!varies && !constant_requantizer(op, site)) return {};
+  const bool varies = slot.varies(1, static_cast<int>(slot.in.size()));
+  if (!varies && !constant_requantizer(op, slot)) return {};
   return {
       std::string(op.traits().name),
-      [op, x, context = site.context, preparation = Preparation(varies), requantizer = std::optional<Requantizer>()](
+      [op, x, context = slot.context, preparation = Preparation(varies), requantizer = std::optional<Requantizer>()](
           ops::Inputs in, ops::Outputs out, Workers& workers) mutable {
         if (!preparation.update([&] { return (requantizer = Requantizer::of(op, x, in.subspan(1))).has_value(); })) {
           return false;
@@ -89,9 +89,9 @@ Twin table_twin(Tensor table, const std::shared_ptr<Context>& context) {
   }
 }
 
-Twin gelu_twin(const ops::Gelu& op, const Site& site) {
-  if (op.tanh_form || site.in[0].type != float32) return {};
-  return {"Gelu", [context = site.context](ops::Inputs in, ops::Outputs out, Workers& workers) {
+Twin gelu_twin(const ops::Gelu& op, const Slot& slot) {
+  if (op.tanh_form || slot.in[0].type != float32) return {};
+  return {"Gelu", [context = slot.context](ops::Inputs in, ops::Outputs out, Workers& workers) {
             return context->share(workers, in[0].size(), 6, [&](Dim first, Dim last, Scratch&) {
               context->target.gelu(in[0].data<float>() + first, last - first, writable<float>(out[0]) + first);
               return true;

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "ops/tuned/requantizer.h"
-#include "ops/tuned/site.h"
+#include "ops/tuned/slot.h"
 
 namespace qref::tuned {
 

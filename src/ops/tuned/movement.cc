@@ -125,15 +125,15 @@ struct Transposition {
 
 }  // namespace
 
-Twin tile_twin(const Dims& multiples, const Site& site) {
+Twin tile_twin(const Dims& multiples, const Slot& slot) {
   // Innermost first. An axis that does not repeat is part of the one outside it.
-  std::vector<TileAxis> axes{{static_cast<Dim>(element_size(site.in[0].type)), 1, 1, 1}};
+  std::vector<TileAxis> axes{{static_cast<Dim>(element_size(slot.in[0].type)), 1, 1, 1}};
   for (Dim axis = std::ssize(multiples) - 1; axis >= 0; --axis) {
     const TileAxis inner = axes.back();
     if (inner.multiple != 1) {
       axes.push_back({1, 1, inner.in_stride * inner.extent, inner.out_stride * inner.extent * inner.multiple});
     }
-    axes.back().extent *= site.in[0].dim(axis);
+    axes.back().extent *= slot.in[0].dim(axis);
     axes.back().multiple = multiples[axis];
   }
   std::ranges::reverse(axes);
@@ -143,8 +143,8 @@ Twin tile_twin(const Dims& multiples, const Site& site) {
           }};
 }
 
-Twin transpose_twin(const Dims& permutation, const Site& site) {
-  return {"Transpose", [transpose = Transposition(site.in[0], permutation), context = site.context](
+Twin transpose_twin(const Dims& permutation, const Slot& slot) {
+  return {"Transpose", [transpose = Transposition(slot.in[0], permutation), context = slot.context](
                            ops::Inputs in, ops::Outputs out, Workers& workers) {
             return transpose(*context, workers, in[0], out[0]);
           }};

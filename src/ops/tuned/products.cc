@@ -65,13 +65,13 @@ void read_windows(const Image& image, const Tensor& input, Dim channel, Dim widt
 template <class Matrices>
 class ProductTwin {
  public:
-  ProductTwin(Problem problem, Matrices matrices, bool wraps, const Site& site)
+  ProductTwin(Problem problem, Matrices matrices, bool wraps, const Slot& slot)
       : problem_(std::move(problem)),
         matrices_(std::move(matrices)),
         wraps_(wraps),
-        packing_(site.varies(1, 2)),
-        terms_(site.varies(1, 5)),
-        context_(site.context) {}
+        packing_(slot.varies(1, 2)),
+        terms_(slot.varies(1, 5)),
+        context_(slot.context) {}
 
   bool operator()(ops::Inputs in, ops::Outputs out, Workers& workers) {
     if (!packing_.update([&] { return matrices_.pack(in[1]); })) return false;
@@ -138,11 +138,11 @@ class ProductTwin {
 };
 
 template <class Op>
-Twin twin_for(const Op& op, Problem problem, const Site& site, const Requantizer& after) {
+Twin twin_for(const Op& op, Problem problem, const Slot& slot, const Requantizer& after) {
   const MatrixLayout layout = problem.layout;
-  const Target& target = site.context->target;
-  const ElementType a = site.in[0].type;
-  const ElementType b = site.in[1].type;
+  const Target& target = slot.context->target;
+  const ElementType a = slot.in[0].type;
+  const ElementType b = slot.in[1].type;
   const std::string name(Op::kTraits.name);
 
   // Filling a panel would multiply the memory of a long, thin matrix.
@@ -151,23 +151,23 @@ Twin twin_for(const Op& op, Problem problem, const Site& site, const Requantizer
   if (is_byte_integer(a) && is_byte_integer(b) && op.type == int32) {
     IntegerMatrices matrices(target, layout, a, after);
     return {name,
-            ProductTwin(std::move(problem), std::move(matrices), op.accumulation == ops::Accumulation::wraps, site)};
+            ProductTwin(std::move(problem), std::move(matrices), op.accumulation == ops::Accumulation::wraps, slot)};
   }
   if (is_wide_float(a) && is_wide_float(b) && is_wide_float(op.type) && after.keeps_sums()) {
     const bool padded = problem.image && (problem.image->y.is_padded() || problem.image->x.is_padded());
-    return {name, ProductTwin(std::move(problem), FloatMatrices(target, layout, a, op.type, padded), false, site)};
+    return {name, ProductTwin(std::move(problem), FloatMatrices(target, layout, a, op.type, padded), false, slot)};
   }
   return {};
 }
 
 }  // namespace
 
-Twin mat_mul_twin(const ops::MatMul& op, const Site& site, const Requantizer& after) {
-  if (!is_per_column(site.in[2].shape) || element_count(site.in[3].shape) != 1 || !is_per_column(site.in[4].shape)) {
+Twin mat_mul_twin(const ops::MatMul& op, const Slot& slot, const Requantizer& after) {
+  if (!is_per_column(slot.in[2].shape) || element_count(slot.in[3].shape) != 1 || !is_per_column(slot.in[4].shape)) {
     return {};
   }
-  const Shape& a = site.in[0].shape;
-  const Shape& b = site.in[1].shape;
+  const Shape& a = slot.in[0].shape;
+  const Shape& b = slot.in[1].shape;
   const Dim rows = a[a.size() - 2];
   const Dim depth = a.back();
   const Dim columns = b.back();
@@ -179,19 +179,19 @@ Twin mat_mul_twin(const ops::MatMul& op, const Site& site, const Requantizer& af
     problem.rows = element_count(a) / depth;
     problem.parts = {{}};
   } else {
-    const Dims of_a = ops::matrix_indices(a, site.out[0].shape);
-    const Dims of_b = ops::matrix_indices(b, site.out[0].shape);
+    const Dims of_a = ops::matrix_indices(a, slot.out[0].shape);
+    const Dims of_b = ops::matrix_indices(b, slot.out[0].shape);
     for (Dim i = 0; i < std::ssize(of_a); ++i)
       problem.parts.push_back({of_b[i], of_a[i] * rows * depth, i * rows * columns});
   }
-  return twin_for(op, std::move(problem), site, after);
+  return twin_for(op, std::move(problem), slot, after);
 }
 
-Twin conv_twin(const ops::Conv& op, const Site& site, const Requantizer& after) {
-  const std::optional<Image> image = Image::of(op.window, site.in[0].shape, site.out[0].shape);
+Twin conv_twin(const ops::Conv& op, const Slot& slot, const Requantizer& after) {
+  const std::optional<Image> image = Image::of(op.window, slot.in[0].shape, slot.out[0].shape);
   if (!image) return {};
   const auto& [batch, y, x, channels] = *image;
-  const Dim outputs = site.in[1].dim(0);
+  const Dim outputs = slot.in[1].dim(0);
   Problem problem{.layout = {op.groups, y.size * x.size * channels / op.groups, outputs / op.groups, true},
                   .rows = batch * y.outputs * x.outputs,
                   .input_stride = channels,
@@ -201,7 +201,7 @@ Twin conv_twin(const ops::Conv& op, const Site& site, const Requantizer& after) 
   };
   if (!is_pointwise(y) || !is_pointwise(x)) problem.image = image;
   for (Dim g = 0; g < op.groups; ++g) problem.parts.push_back({g, g * channels / op.groups, g * outputs / op.groups});
-  return twin_for(op, std::move(problem), site, after);
+  return twin_for(op, std::move(problem), slot, after);
 }
 
 }  // namespace qref::tuned

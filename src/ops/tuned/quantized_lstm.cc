@@ -165,15 +165,15 @@ struct Product {
 
 class LstmTwin {
  public:
-  LstmTwin(const Lstm& op, const Site& site)
-      : op_(op), preparation_(site.varies(In::kInputWeights, In::kCount)), context_(site.context) {
+  LstmTwin(const Lstm& op, const Slot& slot)
+      : op_(op), preparation_(slot.varies(In::kInputWeights, In::kCount)), context_(slot.context) {
     const auto product = [&](int weights, int bias, std::int32_t zero, int result, int gate) {
-      const Spec& spec = site.in[weights];
+      const Spec& spec = slot.in[weights];
       const MatrixLayout layout{1, spec ? spec.dim(1) : 0, spec ? spec.dim(0) : 0, true};
       products_.push_back({weights, bias, zero, result, gate, {context_->target, layout, int8}});
     };
     for (const int gate : Lstm::kGates) {
-      const int bias = site.in[In::kLayerNormWeights + gate] ? -1 : In::kBias + gate;
+      const int bias = slot.in[In::kLayerNormWeights + gate] ? -1 : In::kBias + gate;
       product(In::kInputWeights + gate, bias, op.input_zero, Out::kInputAccumulators, gate);
       product(In::kRecurrentWeights + gate, -1, op.output_zero, Out::kRecurrentAccumulators, gate);
     }
@@ -242,9 +242,9 @@ class LstmTwin {
 
 }  // namespace
 
-Twin quantized_lstm_twin(const ops::QuantizedLstm& op, const Site& site) {
+Twin quantized_lstm_twin(const ops::QuantizedLstm& op, const Slot& slot) {
   if (op.peephole_rows_of_output_size) return {};
-  return {"QuantizedLstm", LstmTwin(op, site)};
+  return {"QuantizedLstm", LstmTwin(op, slot)};
 }
 
 }  // namespace qref::tuned

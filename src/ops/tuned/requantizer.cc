@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "ops/quantize.h"
-#include "ops/tuned/site.h"
+#include "ops/tuned/slot.h"
 #include "tensor/elements.h"
 
 namespace qref::tuned {

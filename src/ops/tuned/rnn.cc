@@ -17,16 +17,16 @@ constexpr Dim kMostRows = 64;
 
 class RnnTwin {
  public:
-  RnnTwin(const ops::Rnn& op, const Site& site)
+  RnnTwin(const ops::Rnn& op, const Slot& slot)
       : op_(op),
-        steps_(site.in[In::kInput].dim(0)),
-        batch_(site.in[In::kInput].dim(1)),
-        inputs_(site.in[In::kInput].dim(2)),
-        units_(site.in[In::kInputWeights].dim(0)),
-        w_(site.context->target, {1, inputs_, units_, true}, site.in[In::kInput].type, float64),
-        r_(site.context->target, {1, units_, units_, true}, site.in[In::kInitialHidden].type, float64),
-        preparation_(site.varies(In::kInputWeights, In::kInitialHidden)),
-        context_(site.context) {}
+        steps_(slot.in[In::kInput].dim(0)),
+        batch_(slot.in[In::kInput].dim(1)),
+        inputs_(slot.in[In::kInput].dim(2)),
+        units_(slot.in[In::kInputWeights].dim(0)),
+        w_(slot.context->target, {1, inputs_, units_, true}, slot.in[In::kInput].type, float64),
+        r_(slot.context->target, {1, units_, units_, true}, slot.in[In::kInitialHidden].type, float64),
+        preparation_(slot.varies(In::kInputWeights, In::kInitialHidden)),
+        context_(slot.context) {}
 
   bool operator()(ops::Inputs in, ops::Outputs out, Workers& workers) {
     if (in[In::kLengths] && widen<Dim>(in[In::kLengths]) != Dims(batch_, steps_)) return false;
@@ -97,10 +97,10 @@ class RnnTwin {
 
 }  // namespace
 
-Twin rnn_twin(const ops::Rnn& op, const Site& site) {
+Twin rnn_twin(const ops::Rnn& op, const Slot& slot) {
   const auto is_covered = [](const Operand& operand) { return !operand || is_wide_float(operand.type); };
-  if (op.type != float32 || !std::all_of(site.in.begin(), site.in.begin() + In::kLengths, is_covered)) return {};
-  return {"Rnn", RnnTwin(op, site)};
+  if (op.type != float32 || !std::all_of(slot.in.begin(), slot.in.begin() + In::kLengths, is_covered)) return {};
+  return {"Rnn", RnnTwin(op, slot)};
 }
 
 }  // namespace qref::tuned

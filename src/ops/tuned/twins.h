@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "ops/tuned/requantizer.h"
-#include "ops/tuned/site.h"
+#include "ops/tuned/slot.h"
 
 namespace qref::ops {
 struct Binary;
@@ -20,32 +20,32 @@ struct Rnn;
 namespace qref::tuned {
 
 /// Any operator on its own.
-Twin twin_of(const ops::Operator& op, const Site& site);
+Twin twin_of(const ops::Operator& op, const Slot& slot);
 
 /// A Rescale or Quantize, with or without a Clamp. The Clamp's bounds follow the three operands.
-Twin requantize_twin(const ops::Operator& op, const Site& site);
+Twin requantize_twin(const ops::Operator& op, const Slot& slot);
 
 /// The same, to fuse with a product. Nothing unless its parameters are constant.
-std::optional<Requantizer> constant_requantizer(const ops::Operator& op, const Site& site);
+std::optional<Requantizer> constant_requantizer(const ops::Operator& op, const Slot& slot);
 
 /// A Conv, MatMul or Pool whose int32 sums go through `after`. For any other result `after` must keep the sums.
-Twin product_twin(const ops::Operator& op, const Site& site, const Requantizer& after);
+Twin product_twin(const ops::Operator& op, const Slot& slot, const Requantizer& after);
 
 /// (x) -> table[bits of x], or (a, b) -> table[bits of a, bits of b] for two byte tensors, where b repeats to a's size.
 Twin table_twin(Tensor table, const std::shared_ptr<Context>& context);
 
 // Those that the functions above choose from.
-Twin mat_mul_twin(const ops::MatMul& op, const Site& site, const Requantizer& after);
-Twin conv_twin(const ops::Conv& op, const Site& site, const Requantizer& after);
-Twin depthwise_twin(const ops::Conv& op, const Site& site, const Requantizer& after);
-Twin pool_twin(const ops::Pool& op, const Site& site, const Requantizer& after);
-Twin binary_twin(const ops::Binary& op, const Site& site);
-Twin clamp_twin(const Site& site);
-Twin reduce_twin(const ops::Reduce& op, const Site& site);
-Twin gelu_twin(const ops::Gelu& op, const Site& site);
-Twin rnn_twin(const ops::Rnn& op, const Site& site);
-Twin quantized_lstm_twin(const ops::QuantizedLstm& op, const Site& site);
-Twin tile_twin(const Dims& multiples, const Site& site);
-Twin transpose_twin(const Dims& permutation, const Site& site);
+Twin mat_mul_twin(const ops::MatMul& op, const Slot& slot, const Requantizer& after);
+Twin conv_twin(const ops::Conv& op, const Slot& slot, const Requantizer& after);
+Twin depthwise_twin(const ops::Conv& op, const Slot& slot, const Requantizer& after);
+Twin pool_twin(const ops::Pool& op, const Slot& slot, const Requantizer& after);
+Twin binary_twin(const ops::Binary& op, const Slot& slot);
+Twin clamp_twin(const Slot& slot);
+Twin reduce_twin(const ops::Reduce& op, const Slot& slot);
+Twin gelu_twin(const ops::Gelu& op, const Slot& slot);
+Twin rnn_twin(const ops::Rnn& op, const Slot& slot);
+Twin quantized_lstm_twin(const ops::QuantizedLstm& op, const Slot& slot);
+Twin tile_twin(const Dims& multiples, const Slot& slot);
+Twin transpose_twin(const Dims& permutation, const Slot& slot);
 
 }  // namespace qref::tuned

@@ -58,7 +58,7 @@ struct Operand : Spec {
 };
 
 /// The place in a plan that a twin is to fill. No tensor there is empty.
-struct Site {
+struct Slot {
   std::vector<Operand> in;
   ops::Specs out;
   std::shared_ptr<Context> context;

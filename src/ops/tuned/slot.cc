@@ -1,4 +1,4 @@
-#include "ops/tuned/site.h"
+#include "ops/tuned/slot.h"
 
 #include <atomic>
 #include <cmath>
