@@ -8,12 +8,17 @@
 
 namespace qref {
 
-/// Whether the bytes could be such a text: they hold no control character but white space.
-bool is_text(std::string_view bytes);
-
-/// A vector of all the words. Takes comments, underscores, 0x, addresses that skip nothing, and one title line.
+/// All the words, as a vector, or in the shape that encode_hex() put on the first line. Takes comments, titles,
+/// underscores, addresses that skip nothing, and 0x where that cannot be a 0 and an undriven digit.
 /// A fault is a usage error with its line.
 Tensor decode_hex(std::string_view source, ElementType type);
+
+/// Whether the text starts with the comment that encode_hex() or $writememh puts first, and its words are padded to
+/// the type's width, as theirs are.
+bool has_hex_signature(std::string_view source, ElementType type);
+
+/// Whether each word has a 0 or a 1 for each bit of the type, as $writememb writes them.
+bool looks_like_bits(std::string_view source, ElementType type);
 
 std::string encode_hex(const Tensor& tensor);
 

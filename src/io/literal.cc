@@ -68,21 +68,9 @@ class ListReader {
 
 template <class T>
 T parse_number(std::string_view word, ElementType type) {
-  if (type == ElementType::boolean && (word == "true" || word == "false")) return word == "true";
-  T value = 0;
-  const char* first = word.data() + (word.starts_with('+') && !word.starts_with("+-") ? 1 : 0);
-  const char* last = word.data() + word.size();
-  const auto [end, error] = std::from_chars(first, last, value);
-  bool holds = error == std::errc() && end == last;
-  if constexpr (std::is_same_v<T, std::int64_t>) holds = holds && lowest(type) <= value && value <= highest(type);
-  if constexpr (std::is_floating_point_v<T>) {
-    // Going by way of binary64 would round twice.
-    if (float single = 0; type == ElementType::float32 && std::from_chars(first, last, single).ec == std::errc())
-      value = single;
-    holds = holds && std::isfinite(value) == std::isfinite(round_to(type, value));
-  }
-  if (!holds) usage_error("\"{}\" is not a value of type {}", word, type);
-  return value;
+  const std::optional<T> value = read_number<T>(word, type);
+  if (!value) usage_error("\"{}\" is not a value of type {}", word, type);
+  return *value;
 }
 
 void append_list(const Tensor& tensor, Dim axis, Dim& position, std::string& out) {
@@ -99,6 +87,27 @@ void append_list(const Tensor& tensor, Dim axis, Dim& position, std::string& out
 }
 
 }  // namespace
+
+template <class T>
+std::optional<T> read_number(std::string_view word, ElementType type) {
+  if (type == ElementType::boolean && (word == "true" || word == "false")) return word == "true";
+  T value = 0;
+  const char* first = word.data() + (word.starts_with('+') && !word.starts_with("+-") ? 1 : 0);
+  const char* last = word.data() + word.size();
+  const auto [end, error] = std::from_chars(first, last, value);
+  bool holds = error == std::errc() && end == last;
+  if constexpr (std::is_same_v<T, std::int64_t>) holds = holds && lowest(type) <= value && value <= highest(type);
+  if constexpr (std::is_floating_point_v<T>) {
+    // Going by way of binary64 would round twice.
+    if (float single = 0; type == ElementType::float32 && std::from_chars(first, last, single).ec == std::errc())
+      value = single;
+    holds = holds && std::isfinite(value) == std::isfinite(round_to(type, value));
+  }
+  return holds ? std::optional(value) : std::nullopt;
+}
+template std::optional<double> read_number(std::string_view, ElementType);
+template std::optional<std::int64_t> read_number(std::string_view, ElementType);
+template std::optional<std::uint64_t> read_number(std::string_view, ElementType);
 
 std::string element_text(const Tensor& tensor, std::int64_t position) {
   const ElementType type = tensor.type();

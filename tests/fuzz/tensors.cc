@@ -6,6 +6,7 @@
 #include "fuzz/targets.h"
 #include "io/hex.h"
 #include "io/npy.h"
+#include "io/text_tensor.h"
 #include "qref/dump.h"
 #include "qref/files.h"
 #include "qref/tosa_test.h"
@@ -72,6 +73,7 @@ void tensors(std::string_view bytes) {
 
   check_tensor(parse_tensor(bytes, wanted[0]), other);
   check_tensor(guarded([&] { return decode_hex(bytes, type); }), other);
+  check_tensor(guarded([&] { return decode_text(bytes, type, Base::decimal); }), other);
   if (is_npy(bytes)) check_tensor(guarded([&] { return decode_npy(bytes, kLimits, type); }), other);
 
   const Folder folder;

@@ -290,7 +290,7 @@ Result<DiffReport> diff_folder(const Model& model, const std::vector<NamedTensor
                                const std::string& map_file, const DiffOptions& options) noexcept {
   return guarded([&] {
     const DeviceReader read = [&](const std::vector<TensorInfo>& wanted) {
-      return unwrap(read_dump(folder, wanted, map_file, model.contents().options.limits));
+      return unwrap(read_dump(folder, wanted, map_file, model.contents().options.limits, model.tensors()));
     };
     return Differ(model, options, read).run(inputs);
   });

@@ -26,7 +26,7 @@ Dims axes_for(const MapEntry& entry, Dim rank) {
 }
 
 MapEntry entry_of(const Json& object) {
-  const std::set<std::string> keys = {"file",         "tensor", "type",   "axes",       "channel_multiple",
+  const std::set<std::string> keys = {"file",         "tensor", "type",   "form",       "axes",      "channel_multiple",
                                       "channel_axis", "shape",  "scales", "zero_point", "scale_axis"};
   MapEntry entry{.file = required(object, "file", Json::value_t::string).get<std::string>(),
                  .tensor = required(object, "tensor", Json::value_t::string).get<std::string>()};
@@ -44,6 +44,13 @@ MapEntry entry_of(const Json& object) {
     entry.type = element_type_named(name);
     if (entry.type == ElementType::undefined)
       usage_error("the type is \"{}\", expected one such as int8 or float32", name);
+  }
+  if (object.contains("form")) entry.form = form_named(string_at(object, "form"));
+  if (const Json* shape = member(object, "shape", Json::value_t::array)) {
+    Shape& extents = entry.tensor_shape.emplace();
+    for (const Json& extent : *shape) extents.push_back(integer_of(extent, "shape"));
+    if (std::ranges::any_of(extents, [](Dim extent) { return extent < 0; }))
+      usage_error("the shape is {}, expected no extent below 0", extents);
   }
   if (const Json* axes = member(object, "axes", Json::value_t::array)) {
     entry.axes.emplace();
@@ -117,6 +124,7 @@ std::string index_text(const std::vector<IndexEntry>& entries) {
                                      {"file", entry.file},
                                      {"type", to_string(entry.type == ElementType::undefined ? info.type : entry.type)},
                                      {"shape", *info.shape}};
+    if (entry.form && entry.form != form_by_extension(entry.file)) object["form"] = name_of(*entry.form);
     if (entry.axes) object["axes"] = *entry.axes;
     if (entry.channel_multiple != 1) {
       object["channel_multiple"] = entry.channel_multiple;

@@ -7,6 +7,7 @@
 
 #include "qref/options.h"
 #include "tensor/shape.h"
+#include "verify/dump/file_form.h"
 
 namespace qref {
 
@@ -15,9 +16,13 @@ struct MapEntry {
   std::string file;
   std::string tensor;
   ElementType type = ElementType::undefined;
-  std::optional<Dims> axes;  ///< Axis i of the file is axis axes[i] of the tensor.
-  Dim channel_multiple = 1;  ///< The channel axis is padded to a multiple of this.
-  Dim channel_axis = -1;     ///< Of the file. A negative one counts from the end.
+  std::optional<FileForm> form;
+  std::optional<Shape> tensor_shape;  ///< For a tensor whose shape the model leaves open.
+  std::optional<Dims> axes;           ///< Axis i of the file is axis axes[i] of the tensor.
+  Dim channel_multiple = 1;           ///< The channel axis is padded to a multiple of this.
+  Dim channel_axis = -1;              ///< Of the file. A negative one counts from the end.
+
+  bool rearranges() const { return axes || channel_multiple != 1; }
 
   /// The shape in the file of a tensor of this shape.
   Shape stored_shape(const Shape& shape) const;

@@ -2,10 +2,7 @@
 #include <filesystem>
 #include <map>
 
-#include "api/recognize.h"
 #include "io/files.h"
-#include "io/hex.h"
-#include "io/npy.h"
 #include "loaders/common/words.h"
 #include "qref/dump.h"
 #include "tensor/boundary.h"
@@ -25,14 +22,16 @@ std::string with_underscores(std::string name) {
   return name;
 }
 
-// Tells which tensor a file is named for.
+// Tells which of a list of names a file is named for. A name that is listed twice has its first position.
 class Matcher {
  public:
-  explicit Matcher(const std::vector<TensorInfo>& wanted) : wanted_(wanted) {
-    for (std::size_t k = 0; k < wanted.size(); ++k) exact_.emplace(wanted[k].name, k);
-    for (std::size_t k = 0; k < wanted.size(); ++k) {
-      encoded_.emplace(file_name_for(wanted[k].name), k);
-      loose_[with_underscores(wanted[k].name)].push_back(k);
+  void add(const std::vector<TensorInfo>& tensors) {
+    for (const TensorInfo& tensor : tensors) {
+      const std::size_t k = names_.size();
+      names_.push_back(tensor.name);
+      if (!exact_.emplace(tensor.name, k).second) continue;
+      encoded_.emplace(file_name_for(tensor.name), k);
+      loose_[with_underscores(tensor.name)].push_back(k);
     }
   }
 
@@ -52,117 +51,138 @@ class Matcher {
     if (found == loose_.end()) return std::nullopt;
     const std::vector<std::size_t>& fits = found->second;
     if (fits.size() > 1) {
-      file_error(file, text("could be \"{}\" or \"{}\": say which in a map file", wanted_[fits[0]].name,
-                            wanted_[fits[1]].name));
+      const auto [first, second] = std::minmax(names_[fits[0]], names_[fits[1]]);
+      file_error(file, text("could be \"{}\" or \"{}\": say which in a map file", first, second));
     }
     return fits[0];
   }
 
  private:
-  const std::vector<TensorInfo>& wanted_;
+  std::vector<std::string> names_;
   std::map<std::string, std::size_t> exact_;
   std::map<std::string, std::size_t> encoded_;
   std::map<std::string, std::vector<std::size_t>> loose_;
 };
 
+// All but folders, so that a broken link is not passed over.
 std::vector<std::string> files_in(const std::string& folder) {
   std::vector<std::string> files;
   std::error_code error;
   for (fs::recursive_directory_iterator at(folder, error); !error && at != fs::end(at); at.increment(error)) {
-    if (std::error_code ignored; at->is_regular_file(ignored))
+    if (std::error_code ignored; !fs::is_directory(at->symlink_status(ignored)))
       files.push_back(at->path().lexically_relative(folder).generic_string());
   }
   if (error) file_error(folder, "cannot be read as a folder: " + error.message());
-  std::ranges::sort(files);
   return files;
 }
 
-// Digits alone, of varying width, are as likely decimal as hex.
-bool could_be_decimal(std::string_view bytes, ElementType type, Dim count) {
-  const Dim digits = std::ranges::count_if(bytes, [](char c) { return '0' <= c && c <= '9'; });
-  return bytes.find_first_not_of("0123456789 \t\r\n,") == std::string_view::npos && digits > count &&
-         digits != count * ((bit_width(type) + 3) / 4);
+// `role` says why the file has to be there. A pipe or a device could be read for ever.
+void check_ordinary(const fs::path& path, const std::string& role) {
+  std::error_code error;
+  const fs::file_status status = fs::status(path, error);
+  if (fs::is_regular_file(status)) return;
+  std::string fault = "is not an ordinary file";
+  if (status.type() == fs::file_type::not_found) {
+    fault = fs::is_symlink(path, error) ? "is a link that leads nowhere" : "is missing";
+  } else if (error) {
+    fault = "cannot be read: " + error.message();
+  }
+  file_error(path.string(), text("{}, but it {}", role, fault));
 }
 
-// `count` is negative if the tensor's size is not known.
-Tensor read_any_form(const std::string& path, ElementType type, Dim count, const Limits& limits) {
-  const std::string bytes = read_file(path, limits);
-  const std::string extension = fs::path(path).extension().string();
-  if (is_npy(bytes) || extension == ".npy") return unwrap(read_tensor(path, limits));
-  if (type == ElementType::undefined) return unwrap(read_tensor(path, limits));
+// The tensor's shape, if the model or the map gives all of it.
+std::optional<Shape> known_shape(const MapEntry& entry, const TensorInfo& wanted) {
+  const bool declared = is_fully_known(wanted.shape);
+  if (!entry.tensor_shape) return declared ? wanted.shape : std::nullopt;
+  if (matches(*entry.tensor_shape, wanted.shape)) return entry.tensor_shape;
+  if (declared && (entry.tensor_shape == entry.stored_shape(*wanted.shape) || entry.tensor_shape->size() == 1))
+    return wanted.shape;
+  usage_error("the map gives it shape {}, but \"{}\" is {}", *entry.tensor_shape, wanted.name, describe(wanted));
+}
 
-  const auto size = static_cast<Dim>(element_size(type));
-  const bool named_raw = extension == ".bin" || extension == ".raw";
-  const bool named_hex = extension == ".hex" || extension == ".mem";
-  const bool sized_raw = count < 0 ? named_raw && std::ssize(bytes) % size == 0 : std::ssize(bytes) == count * size;
-  if (is_text(bytes) && !(sized_raw && named_raw)) {
-    const Result<Tensor> words = guarded([&] { return decode_hex(bytes, type); });
-    const bool is_hex = words.ok() && (count < 0 || words->size() == count);
-    if (is_hex && !named_hex && could_be_decimal(bytes, type, words->size())) {
-      usage_error("its words could be decimal or hex: if they are hex, name the file .hex");
-    }
-    if (is_hex || named_hex || !sized_raw) {
-      if (const std::string mishap = known_mishap(bytes); !is_hex && !mishap.empty()) usage_error("{}", mishap);
-      return unwrap(words);
+// The shape of a tensor that the model leaves open. It is the file's own, or else follows from the number of elements.
+Shape shape_from_file(const Tensor& stored, bool states_shape, const MapEntry& entry, const TensorInfo& wanted) {
+  const bool is_flat = stored.rank() == 1 && (wanted.shape ? wanted.shape->size() != 1 : !states_shape);
+  if (!is_flat && !entry.rearranges()) {
+    if (matches(stored.shape(), wanted.shape)) return stored.shape();
+    usage_error("it has shape {}, but \"{}\" is {}", stored.shape(), wanted.name, describe(wanted));
+  }
+  if (wanted.shape && std::ranges::count(*wanted.shape, kUnknownExtent) == 1) {
+    const auto with_extent = [&](Dim extent) {
+      Shape shape = *wanted.shape;
+      std::ranges::replace(shape, kUnknownExtent, extent);
+      return shape;
+    };
+    // Padding along the open axis would hide its extent.
+    const Dim slice = element_count(entry.stored_shape(with_extent(1)));
+    if (slice > 0 && element_count(entry.stored_shape(with_extent(2))) == 2 * slice) {
+      if (stored.size() % slice == 0) return with_extent(stored.size() / slice);
+      usage_error("it has {} elements, expected a multiple of {} for \"{}\", which is {}", stored.size(), slice,
+                  wanted.name, describe(wanted));
     }
   }
-  if (sized_raw && extension != ".pb") {
-    Tensor stored = unwrap(Tensor::copy(type, {std::ssize(bytes) / size}, bytes.data(), bytes.size()));
-    return unpack(type, stored.shape(), pack(stored));  // Whatever the spare bits of a narrow type hold.
-  }
-  Result<Tensor> proto = read_tensor(path, limits);
-  if (proto.ok() || extension == ".pb" || count < 0) return unwrap(std::move(proto));
-  if (const std::string mishap = known_mishap(bytes); !mishap.empty()) usage_error("{}", mishap);
-  usage_error(
-      "it is no .npy, hex or TensorProto file, and as raw data it has {} bytes, expected {} for {} elements of {}",
-      bytes.size(), count * size, count, type);
+  usage_error("\"{}\" is {}, which leaves its shape open: give its \"shape\" in a map, as a dump's index.json does",
+              wanted.name, describe(wanted));
 }
 
 Tensor read_entry(const std::string& path, const MapEntry& entry, const TensorInfo& wanted, const Limits& limits) {
-  const ElementType type = entry.type == ElementType::undefined ? wanted.type : entry.type;
-  const bool rearranged = entry.axes || entry.channel_multiple != 1;
+  check_ordinary(path, text("it is named for \"{}\"", wanted.name));
   try {
-    if (!is_fully_known(wanted.shape)) {
-      if (rearranged)
-        usage_error("\"{}\" is {}, too little to undo a layout: give it as an input", wanted.name, describe(wanted));
-      return read_any_form(path, type, -1, limits);
+    const std::optional<Shape> known = known_shape(entry, wanted);
+    ExpectedFile expected{entry.form, entry.type == ElementType::undefined ? wanted.type : entry.type};
+    if (known) expected.shape = entry.stored_shape(*known);
+    const auto [stored, states_shape] = read_dump_file(path, expected, limits);
+    const Shape shape = known ? *known : shape_from_file(stored, states_shape, entry, wanted);
+    const Shape in_file = entry.stored_shape(shape);
+    if (stored.rank() > 1 && stored.shape() != in_file) {
+      usage_error("it has shape {}, expected {} or a flat one for \"{}\"; a map's \"axes\" can state another layout",
+                  stored.shape(), in_file, wanted.name);
     }
-    const Shape shape = entry.stored_shape(*wanted.shape);
-    const Tensor stored = read_any_form(path, type, element_count(shape), limits);
-    if (stored.size() != element_count(shape)) {
-      usage_error("it has {} elements, expected the {} of shape {} for \"{}\"", stored.size(), element_count(shape),
-                  shape, wanted.name);
+    if (stored.size() != element_count(in_file)) {
+      const char* hint = states_shape ? "" : "; a row or column of indices would count, and a decimal comma parts two";
+      usage_error("it has {} elements, expected the {} of shape {} for \"{}\"{}", stored.size(), element_count(in_file),
+                  in_file, wanted.name, stored.size() > element_count(in_file) ? hint : "");
     }
-    return rearranged ? entry.load(stored, *wanted.shape) : reshaped(stored, shape);
+    return entry.rearranges() ? entry.load(stored, shape) : reshaped(stored, shape);
   } catch (Error& error) {
     error.status.file = path;
     throw;
   }
 }
 
+// The files of the folder, each with its entry if the map has one.
+std::map<std::string, std::optional<MapEntry>> list_files(const std::string& folder, const std::string& map_file,
+                                                          const Limits& limits) {
+  std::map<std::string, std::optional<MapEntry>> files;
+  for (const std::string& file : files_in(folder)) {
+    std::error_code error;
+    if (file != "index.json" && !fs::equivalent(fs::path(folder) / file, map_file, error)) files[file];
+  }
+  if (map_file.empty()) return files;
+  for (const MapEntry& entry : read_map(map_file, limits)) {
+    check_ordinary(fs::path(folder) / entry.file, text("the map lists it for \"{}\"", entry.tensor));
+    files[entry.file] = entry;
+  }
+  return files;
+}
+
 }  // namespace
 
 Result<DeviceDump> read_dump(const std::string& folder, const std::vector<TensorInfo>& wanted,
-                             const std::string& map_file, const Limits& limits) noexcept {
+                             const std::string& map_file, const Limits& limits,
+                             const std::vector<TensorInfo>& others) noexcept {
   return guarded([&] {
-    const std::vector<std::string> files = files_in(folder);
-    std::map<std::string, MapEntry> mapped;
-    for (const MapEntry& entry : map_file.empty() ? std::vector<MapEntry>() : read_map(map_file, limits))
-      mapped[entry.file] = entry;
+    Matcher matcher;
+    matcher.add(wanted);
+    matcher.add(others);
 
     DeviceDump dump;
-    const Matcher matcher(wanted);
     std::map<std::size_t, MapEntry> found;
-    for (const std::string& file : files) {
-      const auto listed = mapped.find(file);
-      std::error_code error;
-      if (listed == mapped.end() && (file == "index.json" || fs::equivalent(fs::path(folder) / file, map_file, error)))
-        continue;
-      const MapEntry entry = listed == mapped.end() ? MapEntry{.file = file} : listed->second;
-      const auto k = listed == mapped.end() ? matcher.tensor_of(file) : matcher.tensor_named(entry.tensor);
-      if (!k) {
+    for (const auto& [file, listed] : list_files(folder, map_file, limits)) {
+      const auto k = listed ? matcher.tensor_named(listed->tensor) : matcher.tensor_of(file);
+      if (std::error_code error; !k || *k >= wanted.size() || fs::is_directory(fs::path(folder) / file, error)) {
         dump.unmatched.push_back(file);
-      } else if (const auto [other, is_new] = found.emplace(*k, entry); !is_new) {
+      } else if (const auto [other, is_new] = found.emplace(*k, listed.value_or(MapEntry{.file = file})); !is_new) {
         file_error(folder, text("both {} and {} hold \"{}\", expected one file for each tensor", other->second.file,
                                 file, wanted[*k].name));
       }

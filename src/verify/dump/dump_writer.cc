@@ -1,9 +1,6 @@
-#include <filesystem>
 #include <map>
 
 #include "api/model_contents.h"
-#include "io/hex.h"
-#include "io/npy.h"
 #include "qref/dump.h"
 #include "tensor/boundary.h"
 #include "tensor/error.h"
@@ -16,18 +13,12 @@ const char* extension_of(DumpFormat format) {
   return format == DumpFormat::npy ? ".npy" : format == DumpFormat::raw ? ".bin" : ".hex";
 }
 
-// A map's file is written in the form that its extension names, if it names one.
-DumpFormat format_of(const std::string& file, DumpFormat otherwise) {
-  const std::string extension = std::filesystem::path(file).extension().string();
-  if (extension == ".npy") return DumpFormat::npy;
-  if (extension == ".bin" || extension == ".raw") return DumpFormat::raw;
-  return extension == ".hex" || extension == ".mem" ? DumpFormat::hex : otherwise;
-}
-
-std::string encode(const Tensor& tensor, DumpFormat format) {
-  if (format == DumpFormat::npy) return encode_npy(tensor);
-  if (format == DumpFormat::hex) return encode_hex(tensor);
-  return tensor.size() == 0 ? "" : std::string(tensor.data<char>(), tensor.byte_size());
+// The map's word, or else that of the file's extension, comes before the caller's.
+FileForm form_of(const MapEntry& entry, DumpFormat otherwise) {
+  if (entry.form) return *entry.form;
+  const std::optional<FileForm> named = form_by_extension(entry.file);
+  if (named && named != FileForm::tensor_proto) return *named;
+  return otherwise == DumpFormat::npy ? FileForm::npy : otherwise == DumpFormat::raw ? FileForm::raw : FileForm::hex;
 }
 
 }  // namespace
@@ -50,13 +41,14 @@ Status write_dump(const Model& model, const std::vector<NamedTensor>& tensors, c
       entries = read_map(options.map_file, contents.options.limits);
     }
     std::vector<IndexEntry> index;
-    for (const MapEntry& entry : entries) {
+    for (MapEntry& entry : entries) {
       const auto found = by_name.find(entry.tensor);
       if (found == by_name.end())
         usage_error("the map names \"{}\", which the run did not give{}", entry.tensor,
                     suggestion(entry.tensor, names));
       const Tensor& value = found->second;
-      unwrap(files.add(folder + "/" + entry.file, encode(entry.store(value), format_of(entry.file, options.format))));
+      entry.form = form_of(entry, options.format);
+      unwrap(files.add(folder + "/" + entry.file, encode_dump_file(entry.store(value), *entry.form)));
       TensorInfo info{.type = value.type(), .shape = value.shape()};
       if (const auto id = contents.readable.find(entry.tensor); id != contents.readable.end()) {
         info.quantization = contents.tensors[id->second].quantization;

@@ -1,0 +1,124 @@
+#include "io/decimal.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "io/literal.h"
+#include "io/number_words.h"
+#include "loaders/common/words.h"
+#include "tensor/elements.h"
+#include "tensor/error.h"
+
+namespace qref {
+namespace {
+
+constexpr std::string_view kPunctuation = ",;[]{}";
+constexpr std::string_view kPunctuationButComma = kPunctuation.substr(1);
+
+bool is_digit(char c) { return '0' <= c && c <= '9'; }
+bool is_name(std::string_view word) { return is_prose(word) || word.find_first_not_of("abcdefxzABCDEFXZ") > 0; }
+
+// Where the comma is the decimal mark, spreadsheets part cells with semicolons or tabs. Lists such as [1,2;3,4] and
+// lines that end in a semicolon do not count.
+bool has_decimal_commas(std::string_view source) {
+  NumberWords words(source, kPunctuationButComma);
+  words.skip_titles(is_prose);
+  bool parted = false;
+  for (std::string_view word = words.next(); !word.empty(); word = words.next()) {
+    const std::string_view gap = words.gap();
+    const bool comma_parts = word.starts_with(',') || word.ends_with(',') || std::ranges::count(word, ',') > 1;
+    if (comma_parts || gap.starts_with('[') || gap.ends_with('[')) return false;
+    parted = parted || (gap.find_first_of(";\t") != gap.npos && gap.find_first_of("\r\n") == gap.npos);
+  }
+  return parted;
+}
+
+// As "1.000" and "-12,345".
+bool may_group_thousands(std::string_view word) {
+  if (word.starts_with('-')) word.remove_prefix(1);
+  const std::size_t mark = word.find_first_of(".,");
+  return 1 <= mark && mark <= 3 && word[0] != '0' && word.size() == mark + 4 &&
+         std::ranges::all_of(word.substr(mark + 1), is_digit);
+}
+
+// numpy.savetxt writes the integer 3 as 3.000000000000000000e+00.
+template <class T>
+std::optional<T> value_of(const std::string& word, ElementType type) {
+  const std::optional<T> value = read_number<T>(word, type);
+  if (value || is_float(type) || word.find_first_of(".+") == std::string::npos) return value;
+  const std::optional<double> real = read_number<double>(word, ElementType::float64);
+  if (!real || *real != std::trunc(*real) || !(std::abs(*real) < 0x1p53)) return std::nullopt;
+  return read_number<T>(std::to_string(static_cast<std::int64_t>(*real)), type);
+}
+
+class DecimalReader {
+ public:
+  DecimalReader(std::string_view source, ElementType type, bool may_be_hex)
+      : type_(type),
+        decimal_commas_(has_decimal_commas(source)),
+        words_(source, decimal_commas_ ? kPunctuationButComma : kPunctuation) {
+    words_.skip_titles(may_be_hex ? is_prose : is_name);
+  }
+
+  template <class T>
+  DecimalText read() {
+    std::vector<T> values;
+    Dims per_line;
+    int line = 0;
+    for (std::string_view word = words_.next(); !word.empty(); word = words_.next()) {
+      if (std::exchange(line, words_.line()) != words_.line()) per_line.push_back(0);
+      if (per_line.back()++ > 0) check_no_empty_cell(word);
+      values.push_back(element<T>(word));
+    }
+    DecimalText result{allocate(type_, {std::ssize(values)})};
+    narrow(values, result.values);
+    if (!per_line.empty() && std::ranges::count(per_line, per_line[0]) == std::ssize(per_line))
+      result.columns = per_line[0];
+    return result;
+  }
+
+ private:
+  void check_no_empty_cell(std::string_view word) const {
+    const std::string_view gap = words_.gap();
+    if (gap.find_first_of("\r/") == gap.npos && std::ranges::count(gap, ',') + std::ranges::count(gap, ';') > 1)
+      words_.refuse(word, "follows an empty cell, expected a number in each");
+  }
+
+  template <class T>
+  T element(std::string_view word) {
+    std::string number = lower_case(word);
+    if (decimal_commas_) {
+      const std::size_t at = number.find_first_of(".,");
+      if (at != std::string::npos && mark_ == 0) mark_ = number[at];
+      if (at != std::string::npos && (number[at] != mark_ || (!is_float(type_) && may_group_thousands(word))))
+        words_.refuse(word, "may have a mark between its thousands: save the numbers without one");
+      std::ranges::replace(number, ',', '.');
+    }
+    const std::optional<T> value = value_of<T>(number, type_);
+    if (value) return *value;
+    if (number == "x" || number == "z") words_.refuse(word, "has bits that the device never drove");
+    if (number == "...") words_.refuse(word, "stands for values that were left out: print them all");
+    const bool is_number = read_number<double>(number, ElementType::float64).has_value();
+    words_.refuse(word, is_number ? text("is not a value of type {}: if the file holds another, say so in a map", type_)
+                                  : "is not a decimal number");
+  }
+
+  ElementType type_;
+  bool decimal_commas_;
+  char mark_ = 0;  // The first decimal mark that was seen.
+  NumberWords words_;
+};
+
+}  // namespace
+
+DecimalText decode_decimal(std::string_view source, ElementType type, bool may_be_hex) {
+  return with_wide_type(type, [&]<class T>(T) { return DecimalReader(source, type, may_be_hex).read<T>(); });
+}
+
+std::string encode_decimal(const Tensor& tensor) {
+  std::string out;
+  for (Dim i = 0; i < tensor.size(); ++i) out += element_text(tensor, i) + "\n";
+  return out;
+}
+
+}  // namespace qref

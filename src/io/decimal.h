@@ -1,0 +1,24 @@
+// Decimal numbers as programs and spreadsheets save them: in lines, as CSV, or as bracketed lists.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "qref/tensor.h"
+
+namespace qref {
+
+struct DecimalText {
+  Tensor values;             ///< A vector, in the order of the text.
+  std::int64_t columns = 0;  ///< How many each line holds, or 0 if the lines differ.
+};
+
+/// Takes comments, titles, column names, quoted cells, and decimal commas where semicolons or tabs part the cells.
+/// Floats are rounded to `type`; an integer may be written as a float that is whole. A fault is a usage error with its
+/// line. If the text `may_be_hex`, a first line such as "ab" or "x" is not taken for a title.
+DecimalText decode_decimal(std::string_view source, ElementType type, bool may_be_hex = false);
+
+/// One element on each line, with as many digits as it takes to read it back.
+std::string encode_decimal(const Tensor& tensor);
+
+}  // namespace qref

@@ -1,0 +1,42 @@
+// Splitting a text of numbers into words, whether they are hex or decimal.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace qref {
+
+/// Passes over a byte-order mark, separators and comments (`#`, `//` and `/* */`). A quoted cell is one word.
+class NumberWords {
+ public:
+  /// White space always separates words, and so does each of `punctuation`.
+  NumberWords(std::string_view source, std::string_view punctuation);
+
+  /// Empty at the end.
+  std::string_view next();
+
+  /// Passes over up to three lines of titles and column names, if numbers follow them. Such a line has a word for
+  /// which `is_title_word` holds.
+  void skip_titles(bool (*is_title_word)(std::string_view));
+
+  /// The line of the last word, and all that stood between it and the word before.
+  int line() const { return line_; }
+  std::string_view gap() const { return gap_; }
+
+  /// A usage error at that line.
+  [[noreturn]] void refuse(std::string_view word, const std::string& why) const;
+
+ private:
+  void skip(std::size_t count);
+
+  std::string separators_;
+  std::string word_ends_;
+  std::string_view rest_;
+  std::string_view gap_;
+  int line_ = 1;
+};
+
+/// Whether the word is no number in either base, not even one with undriven bits.
+bool is_prose(std::string_view word);
+
+}  // namespace qref

@@ -1,0 +1,64 @@
+#include "io/text_tensor.h"
+
+#include <algorithm>
+
+#include "io/decimal.h"
+#include "io/hex.h"
+#include "tensor/boundary.h"
+#include "tensor/elements.h"
+#include "tensor/error.h"
+
+namespace qref {
+namespace {
+
+Tensor values_of(const DecimalText& table, const std::optional<Shape>& expected) {
+  Shape matrix = expected.value_or(Shape());
+  std::erase(matrix, 1);
+  if (matrix.size() == 2 && matrix[0] != matrix[1] && table.columns == matrix[0] &&
+      table.values.size() == matrix[0] * matrix[1]) {
+    usage_error(
+        "it has {} lines of {} numbers, which may be the transpose of {}: if so, give its axes in a map, and if not, "
+        "save one row or one number on each line",
+        matrix[1], matrix[0], *expected);
+  }
+  return table.values;
+}
+
+// A fault that is not in the text, such as a lack of memory, says nothing about its base.
+template <class Work>
+auto attempt(Work&& work) {
+  auto result = guarded(work);
+  if (result.status().verdict != Verdict::usage) unwrap(result.status());
+  return result;
+}
+
+}  // namespace
+
+bool is_text(std::string_view bytes) {
+  return std::ranges::none_of(bytes, [](unsigned char c) { return c < ' ' && (c < '\t' || c > '\r'); });
+}
+
+Tensor decode_text(std::string_view source, ElementType type, Base base, const std::optional<Shape>& expected) {
+  if (base == Base::decimal) return values_of(decode_decimal(source, type), expected);
+  if (base == Base::hex || has_hex_signature(source, type)) return decode_hex(source, type);
+
+  const Result<Tensor> hex = attempt([&] { return decode_hex(source, type); });
+  const Result<DecimalText> decimal = attempt([&] { return decode_decimal(source, type, /*may_be_hex=*/true); });
+  if (!hex.ok() && !decimal.ok()) {
+    // The reading that gets further is the likelier one.
+    Status fault = hex.status().place.line > decimal.status().place.line ? hex.status() : decimal.status();
+    if (hex.status().place.line == decimal.status().place.line && hex.status().reason != fault.reason)
+      fault.reason = text("as decimal, {}; as hex, {}", fault.reason, hex.status().reason);
+    throw Error{fault};
+  }
+  // A reading with fewer numbers has taken a line of the other's for a title.
+  if (!decimal.ok() || (hex.ok() && hex->size() > decimal->values.size())) return *hex;
+  if (hex.ok() && hex->size() == decimal->values.size() && !identical(reshaped(*hex, {hex->size()}), decimal->values)) {
+    usage_error(
+        "its words could be decimal or hex: name the file .csv or .dec if they are decimal and .hex if they are hex, "
+        "or give its \"form\" in a map");
+  }
+  return values_of(*decimal, expected);
+}
+
+}  // namespace qref
