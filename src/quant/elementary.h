@@ -1,5 +1,6 @@
 // Elementary functions in binary64 that give the same bits on every host, which the C library's do not.
-// Each is within 1 ulp, erfc within 1.5. sqrt, fma, floor, ldexp and the like are exact, so <cmath> serves for them.
+// Each is within 1 ulp over all of binary64, but for erfc (1.5), softplus (2) and sigmoid (2.5).
+// sqrt, fma, floor, ldexp and the like are exact, so <cmath> serves for them.
 #pragma once
 
 namespace qref::elementary {

@@ -7,41 +7,12 @@
 #include <cstdint>
 #include <numbers>
 
+#include "quant/double_double.h"
 #include "quant/elementary.h"
 #include "tensor/float_format.h"
 
 namespace qref {
 namespace {
-
-/// The number high + low, where high is that sum in binary64. Each operation is good to about 2^-103.
-struct DoubleDouble {
-  double high;
-  double low = 0;
-};
-
-DoubleDouble exact_sum(double a, double b) {
-  const double sum = a + b;
-  const double b_part = sum - a;
-  return {sum, (a - (sum - b_part)) + (b - b_part)};
-}
-
-DoubleDouble operator-(DoubleDouble a) { return {-a.high, -a.low}; }
-
-DoubleDouble operator+(DoubleDouble a, DoubleDouble b) {
-  const DoubleDouble sum = exact_sum(a.high, b.high);
-  return exact_sum(sum.high, sum.low + a.low + b.low);
-}
-
-DoubleDouble operator*(DoubleDouble a, DoubleDouble b) {
-  const double product = a.high * b.high;
-  return exact_sum(product, std::fma(a.high, b.high, -product) + (a.high * b.low + a.low * b.high));
-}
-
-DoubleDouble operator/(DoubleDouble a, DoubleDouble b) {
-  const double quotient = a.high / b.high;
-  const DoubleDouble rest = a + -(b * DoubleDouble{quotient});
-  return exact_sum(quotient, rest.high / b.high);
-}
 
 /// 1 + z / first + z^2 / (first (first + step)) + ..., for z >= 0.
 DoubleDouble rising_series(DoubleDouble z, double first, double step) {
@@ -54,20 +25,23 @@ DoubleDouble rising_series(DoubleDouble z, double first, double step) {
   return sum;
 }
 
+constexpr DoubleDouble kDensityAtZero{0x1.9884533d43651p-2, -0x1.cbc0d30ebfd15p-56};  // 1 / sqrt(2 pi)
+
+/// phi(t) / Phi(-t) = t + 1 / (t + 2 / (t + 3 / ...)), for t >= 4.
+DoubleDouble density_over_tail(DoubleDouble t) {
+  DoubleDouble fraction = t;
+  for (int depth = 200; depth > 0; --depth) fraction = t + DoubleDouble{static_cast<double>(depth)} / fraction;
+  return fraction;
+}
+
 /// Phi(x), with a relative error below 2^-80.
 DoubleDouble precise_distribution(double x) {
-  constexpr DoubleDouble kDensityAtZero{0x1.9884533d43651p-2, -0x1.cbc0d30ebfd15p-56};  // 1 / sqrt(2 pi)
   const DoubleDouble square = DoubleDouble{x} * DoubleDouble{x};
   const DoubleDouble density = kDensityAtZero / rising_series(square, 2, 2);  // That series is exp(x^2 / 2).
 
   // Phi(x) = 1/2 + phi(x) (x + x^3 / 3 + x^5 / (3 * 5) + ...). At -4 the sum cancels 14 bits.
   if (x > -4) return DoubleDouble{0.5} + density * DoubleDouble{x} * rising_series(square, 3, 2);
-
-  // Phi(-t) = phi(t) / (t + 1 / (t + 2 / (t + 3 / ...))).
-  const DoubleDouble t{-x};
-  DoubleDouble fraction = t;
-  for (int depth = 200; depth > 0; --depth) fraction = t + DoubleDouble{static_cast<double>(depth)} / fraction;
-  return density / fraction;
+  return density / density_over_tail({-x});
 }
 
 /// The neighbour in binary64 whose last bit is odd. It rounds to any narrower float as x itself does.
@@ -76,7 +50,14 @@ double round_to_odd(DoubleDouble x) {
   return std::nextafter(x.high, std::copysign(INFINITY, x.low));
 }
 
-double formula(double x) { return x / 2 * elementary::erfc(-x * (std::numbers::sqrt2 / 2)); }
+double formula(double x) {
+  // Here erfc is subnormal, and x / 2 would magnify its rounding. So only the last product is left to underflow.
+  if (-39 < x && x < -37.54) {
+    const double root = elementary::exp(-x * x / 4);
+    return x * (kDensityAtZero / density_over_tail({-x})).high * root * root;
+  }
+  return x / 2 * elementary::erfc(-x * (std::numbers::sqrt2 / 2));
+}
 
 }  // namespace
 
@@ -99,7 +80,9 @@ double gelu(double x, ElementType type) {
 double gelu_tanh_form(double x) {
   constexpr double kRootOfTwoOverPi = 0x1.9884533d43651p-1;
   const double u = kRootOfTwoOverPi * (x + 0.044715 * (x * x * x));
-  return x / (1 + elementary::exp(-2 * u));
+  const double e = elementary::exp(-2 * u);
+  // Where e overflows, the result is x exp(2u), of which only the last product is left to underflow.
+  return std::isinf(e) ? x * elementary::exp(u) * elementary::exp(u) : x / (1 + e);
 }
 
 }  // namespace qref
