@@ -4,7 +4,7 @@
 #include <numbers>
 
 #include "quant/elementary.h"
-#include "tensor/elements.h"
+#include "tensor/array.h"
 #include "tensor/error.h"
 
 namespace qref::ops {
@@ -71,26 +71,30 @@ double Fourier::work(InputSpecs in, InputSpecs out) const {
 
 void Fourier::run(Inputs in, Outputs out) const {
   const Shape& shape = in[0].shape();
-  std::vector<double> real = widen<double>(in[0]);
-  std::vector<double> imaginary = widen<double>(in[1], shape);
+  std::vector<double> real_parts = widen<double>(in[0]);
+  std::vector<double> imaginary_parts = widen<double>(in[1], shape);
   for (const Dim axis : axes) {
-    const AxisSplit split = split_at(shape, axis);
-    const std::vector<Complex> roots = roots_of_unity(split.extent, inverse ? 1 : -1);
-    std::vector<Complex> x(split.extent);
-    std::vector<Complex> y(split.extent);
-    for (Dim o = 0; o < split.outer; ++o) {
-      for (Dim n = 0; n < split.inner; ++n) {
-        for (Dim j = 0; j < split.extent; ++j) x[j] = {real[split.at(o, j, n)], imaginary[split.at(o, j, n)]};
-        transform(x.data(), 1, split.extent, roots, y.data());
-        for (Dim k = 0; k < split.extent; ++k) {
-          real[split.at(o, k, n)] = 0.0 + y[k].real;  // A sum starts at +0, so it is never -0.
-          imaginary[split.at(o, k, n)] = 0.0 + y[k].imaginary;
+    Array<double, 3> real(around_axis(shape, axis), std::move(real_parts));
+    Array<double, 3> imaginary(around_axis(shape, axis), std::move(imaginary_parts));
+    const Dim n = shape[axis];
+    const std::vector<Complex> roots = roots_of_unity(n, inverse ? 1 : -1);
+    std::vector<Complex> x(n);
+    std::vector<Complex> y(n);
+    for (Dim outer = 0; outer < real.dim(0); ++outer) {
+      for (Dim inner = 0; inner < real.dim(2); ++inner) {
+        for (Dim j = 0; j < n; ++j) x[j] = {real(outer, j, inner), imaginary(outer, j, inner)};
+        transform(x.data(), 1, n, roots, y.data());
+        for (Dim k = 0; k < n; ++k) {
+          real(outer, k, inner) = 0.0 + y[k].real;  // A sum starts at +0, so it is never -0.
+          imaginary(outer, k, inner) = 0.0 + y[k].imaginary;
         }
       }
     }
+    real_parts = std::move(real).elements();
+    imaginary_parts = std::move(imaginary).elements();
   }
-  narrow(real, out[0]);
-  narrow(imaginary, out[1]);
+  narrow(real_parts, out[0]);
+  narrow(imaginary_parts, out[1]);
 }
 
 }  // namespace qref::ops

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "tensor/elements.h"
+#include "tensor/array.h"
 #include "tensor/error.h"
 
 namespace qref::ops {
@@ -12,23 +12,17 @@ namespace {
 
 constexpr float kLongestMove = 1.5F;
 
-/// One of the maps of [N, S, S, K].
-class Heatmap {
- public:
-  Heatmap(const Tensor& maps, Dim n, Dim k)
-      : size_(maps.dim(1)), stride_(maps.dim(3)), first_(maps.data<float>() + n * size_ * size_ * stride_ + k) {}
+/// Keypoint k's map in image n of [N, S, S, K].
+struct Heatmap {
+  const Array<double, 4>& maps;
+  Dim n;
+  Dim k;
 
-  Dim size() const { return size_; }
+  Dim size() const { return maps.dim(1); }
 
-  /// x and y may be one pixel outside.
-  float at(Dim x, Dim y) const { return first_[(mirrored(y) * size_ + mirrored(x)) * stride_]; }
-
- private:
-  Dim mirrored(Dim index) const { return index == size_ ? size_ - 2 : std::abs(index); }
-
-  Dim size_;
-  Dim stride_;
-  const float* first_;
+  /// x and y may be one pixel outside the map.
+  float at(Dim x, Dim y) const { return static_cast<float>(maps(n, mirrored(y), mirrored(x), k)); }
+  Dim mirrored(Dim index) const { return index == size() ? size() - 2 : std::abs(index); }
 };
 
 struct Peak {
@@ -80,18 +74,20 @@ Specs HeatmapPeak::infer(InputSpecs in) const {
 }
 
 void HeatmapPeak::run(Inputs in, Outputs out) const {
-  const Dim keypoints = in[0].dim(3);
-  std::vector<double> scores;
-  std::vector<double> positions;
-  for (Dim i = 0; i < out[0].size(); ++i) {
-    const Heatmap map(in[0], i / keypoints, i % keypoints);
-    const Peak peak = refined(map, first_maximum(map), tolerance);
-    scores.push_back(peak.score);
-    positions.push_back((static_cast<float>(peak.x) + peak.dx + 0.5F) / static_cast<float>(map.size()));
-    positions.push_back((static_cast<float>(peak.y) + peak.dy + 0.5F) / static_cast<float>(map.size()));
+  const Array<double, 4> maps(in[0]);
+  Array<double, 2> scores(std::array{maps.dim(0), maps.dim(3)});
+  Array<double, 3> positions(std::array{maps.dim(0), maps.dim(3), Dim{2}});
+  for (Dim n = 0; n < maps.dim(0); ++n) {
+    for (Dim k = 0; k < maps.dim(3); ++k) {
+      const Heatmap map{maps, n, k};
+      const Peak peak = refined(map, first_maximum(map), tolerance);
+      scores(n, k) = peak.score;
+      positions(n, k, 0) = (static_cast<float>(peak.x) + peak.dx + 0.5F) / static_cast<float>(map.size());
+      positions(n, k, 1) = (static_cast<float>(peak.y) + peak.dy + 0.5F) / static_cast<float>(map.size());
+    }
   }
-  narrow(scores, out[0]);
-  narrow(positions, out[1]);
+  scores.store(out[0]);
+  positions.store(out[1]);
 }
 
 }  // namespace qref::ops

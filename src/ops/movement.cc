@@ -9,6 +9,9 @@
 namespace qref::ops {
 namespace {
 
+// In place of an index into x: the element is the fill value.
+constexpr Dim kFill = -1;
+
 void check_one_per_axis(std::string_view role, const Dims& list, const Spec& x) {
   require(std::ssize(list) == x.rank(), "{} is {}, expected one entry for each axis of {}", role, list, x.shape);
 }
@@ -17,22 +20,37 @@ void copy_all(const Tensor& from, const Tensor& to) {
   std::copy_n(from.data<std::byte>(), from.byte_size(), writable(to));
 }
 
+// y[index] = x[source(0, index[0]), source(1, index[1]), ...], or the one element of `fill` if any source is kFill.
+template <class Source>
+void copy_by_axis(const Tensor& x, const Tensor& fill, const Tensor& y, Source source) {
+  const std::size_t size = element_size(x.type());
+  Dims index(x.rank());
+  for (Dim to = 0; to < y.size(); ++to, advance(index, y.shape())) {
+    Dim from = 0;
+    for (Dim axis = 0; axis < x.rank() && from != kFill; ++axis) {
+      const Dim i = source(axis, index[axis]);
+      from = i == kFill ? kFill : from * x.dim(axis) + i;
+    }
+    std::memcpy(writable(y) + to * size, from == kFill ? fill.data() : x.data<std::byte>() + from * size, size);
+  }
+}
+
 Dim modulo(Dim a, Dim b) { return (a % b + b) % b; }
 
-// Where index i, which may lie outside 0..extent-1, reads from; or -1 for the fill value.
+// The index in 0..extent-1 that index i reads from, or kFill. i is outside that range in the padding.
 Dim padded_index(Pad::Mode mode, Dim i, Dim extent) {
   if (0 <= i && i < extent) return i;
   switch (mode) {
-    case Pad::constant: return -1;
+    case Pad::constant: return kFill;
     case Pad::edge: return i < 0 ? 0 : extent - 1;
     case Pad::wrap: return modulo(i, extent);
     case Pad::reflect: {
       const Dim period = std::max<Dim>(2 * extent - 2, 1);
       return std::min(modulo(i, period), period - modulo(i, period));
     }
-    case Pad::symmetric: break;
+    case Pad::symmetric: return std::min(modulo(i, 2 * extent), 2 * extent - 1 - modulo(i, 2 * extent));
   }
-  return std::min(modulo(i, 2 * extent), 2 * extent - 1 - modulo(i, 2 * extent));
+  internal_error("Pad has no mode {}", static_cast<int>(mode));
 }
 
 }  // namespace
@@ -53,7 +71,7 @@ Specs Bitcast::infer(InputSpecs in) const {
 
 void Bitcast::run(Inputs in, Outputs out) const {
   if (std::cmp_equal(bit_width(type), 8 * element_size(type))) return copy_all(in[0], out[0]);
-  copy_all(unpack(type, in[0].shape(), pack(in[0])), out[0]);  // The spare bits in memory follow the type.
+  copy_all(unpack(type, in[0].shape(), pack(in[0])), out[0]);  // Sign- or zero-extends to the new type's storage.
 }
 
 Specs Transpose::infer(InputSpecs in) const {
@@ -116,14 +134,7 @@ Specs Tile::infer(InputSpecs in) const {
 }
 
 void Tile::run(Inputs in, Outputs out) const {
-  const Tensor& x = in[0];
-  const std::size_t size = element_size(x.type());
-  Dims index(x.rank());
-  for (Dim to = 0; to < out[0].size(); ++to, advance(index, out[0].shape())) {
-    Dim from = 0;
-    for (Dim axis = 0; axis < x.rank(); ++axis) from = from * x.dim(axis) + index[axis] % x.dim(axis);
-    std::memcpy(writable(out[0]) + to * size, x.data<std::byte>() + from * size, size);
-  }
+  copy_by_axis(in[0], {}, out[0], [&](Dim axis, Dim i) { return i % in[0].dim(axis); });
 }
 
 Specs Concat::infer(InputSpecs in) const {
@@ -174,19 +185,13 @@ Specs Pad::infer(InputSpecs in) const {
 
 void Pad::run(Inputs in, Outputs out) const {
   const Tensor& x = in[0];
-  const std::size_t size = element_size(x.type());
   const Tensor fill = in[1] ? in[1] : tensor_of_integers(x.type(), {}, {0});
-  Dims index(x.rank());
-  for (Dim to = 0; to < out[0].size(); ++to, advance(index, out[0].shape())) {
-    Dim from = 0;
-    for (Dim axis = 0; axis < x.rank() && from >= 0; ++axis) {
-      const Dim removed = -std::min<Dim>(before[axis], 0);
-      const Dim kept = x.dim(axis) - removed + std::min<Dim>(after[axis], 0);
-      const Dim i = padded_index(mode, index[axis] - std::max<Dim>(before[axis], 0), kept);
-      from = i < 0 ? -1 : from * x.dim(axis) + removed + i;
-    }
-    std::memcpy(writable(out[0]) + to * size, from < 0 ? fill.data() : x.data<std::byte>() + from * size, size);
-  }
+  copy_by_axis(x, fill, out[0], [&](Dim axis, Dim i) {
+    const Dim removed = -std::min<Dim>(before[axis], 0);
+    const Dim kept = x.dim(axis) - removed + std::min<Dim>(after[axis], 0);
+    const Dim among_kept = padded_index(mode, i - std::max<Dim>(before[axis], 0), kept);
+    return among_kept == kFill ? kFill : removed + among_kept;
+  });
 }
 
 Specs Select::infer(InputSpecs in) const {

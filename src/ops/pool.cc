@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "ops/scalar.h"
-#include "tensor/elements.h"
+#include "tensor/array.h"
 #include "tensor/error.h"
 
 namespace qref::ops {
@@ -14,22 +14,33 @@ Shape pooled_shape(const Spec& x, const Window& window) {
   return windowed_shape(x.shape, window, x.shape.empty() ? 0 : x.shape.back());
 }
 
-// Calls visit(position, taps, first) for each output element. Tap t reads x[first + t.image * channels].
-template <class Visit>
-void for_each_window(const Tensor& x, const Tensor& y, const Window& window, Visit&& visit) {
-  if (y.size() == 0) return;
-  const Shape image = spatial_extents(x.shape());
-  const Shape positions = spatial_extents(y.shape());
-  const Dim channels = x.shape().back();
-  const Dim batch_stride = element_count(image) * channels;
-  Dim position = 0;
+template <class T>
+struct Element {
+  Dim pixel;
+  T value;
+};
+
+// out[n, p, c] = combine(the elements x[n, pixel, c] under window p, the position of out[n, p, c]).
+// Those elements come in kernel order, and leave out the padding.
+template <class T, class Result, class Combine>
+void pool(const Tensor& input, const Tensor& out, const Window& window, Combine combine) {
+  if (out.size() == 0) return;
+  const Array<T, 3> x(as_pixels(input.shape()), input);
+  Array<Result, 3> y(as_pixels(out.shape()));
+  const Shape x_extents = spatial_extents(input.shape());
+  const Shape y_extents = spatial_extents(out.shape());
+
   for (Dim n = 0; n < y.dim(0); ++n) {
-    Dims at(positions.size());
-    do {
-      const std::vector<Tap> taps = taps_inside(window, image, at);
-      for (Dim c = 0; c < channels; ++c) visit(position++, taps, n * batch_stride + c);
-    } while (advance(at, positions));
+    for (Dim p = 0; p < y.dim(1); ++p) {
+      const std::vector<Tap> taps = taps_inside(window, x_extents, coordinates(p, y_extents));
+      std::vector<Element<T>> under_window(taps.size());
+      for (Dim c = 0; c < y.dim(2); ++c) {
+        for (std::size_t t = 0; t < taps.size(); ++t) under_window[t] = {taps[t].image, x(n, taps[t].image, c)};
+        y(n, p, c) = combine(under_window, y.position(n, p, c));
+      }
+    }
   }
+  y.store(out);
 }
 
 // Each result has one term for each tap. Those in the padding are never visited, so the image bounds their number.
@@ -52,15 +63,14 @@ Specs Pool::infer(InputSpecs in) const {
 double Pool::work(InputSpecs in, InputSpecs out) const { return pooling_work(window, in, out); }
 
 void Pool::run(Inputs in, Outputs out) const {
-  const Dim channels = in[0].shape().back();
   const Combiner combine(function, type, Overflow::unpredictable, out[0].shape());
   with_wide_type(type, [&]<class T>(T) {
-    const std::vector<T> x = widen<T>(in[0]);
-    std::vector<T> y(out[0].size(), combine.identity<T>());
-    for_each_window(in[0], out[0], window, [&](Dim position, const std::vector<Tap>& taps, Dim first) {
-      for (const Tap& tap : taps) y[position] = combine(y[position], x[first + tap.image * channels], position);
+    const T identity = combine.identity<T>();
+    pool<T, T>(in[0], out[0], window, [&](const std::vector<Element<T>>& elements, Dim position) {
+      T result = identity;
+      for (const Element<T>& x : elements) result = combine(result, x.value, position);
+      return result;
     });
-    narrow(y, out[0]);
   });
 }
 
@@ -72,14 +82,11 @@ Specs StepwiseSum::infer(InputSpecs in) const {
 double StepwiseSum::work(InputSpecs in, InputSpecs out) const { return pooling_work(window, in, out); }
 
 void StepwiseSum::run(Inputs in, Outputs out) const {
-  const Dim channels = in[0].shape().back();
-  std::vector<double> y(out[0].size());
-  for_each_window(in[0], out[0], window, [&](Dim position, const std::vector<Tap>& taps, Dim first) {
+  pool<double, double>(in[0], out[0], window, [](const std::vector<Element<double>>& elements, Dim /*position*/) {
     float sum = 0;
-    for (const Tap& tap : taps) sum += in[0].data<float>()[first + tap.image * channels];
-    y[position] = sum;
+    for (const Element<double>& x : elements) sum += static_cast<float>(x.value);
+    return sum;
   });
-  narrow(y, out[0]);
 }
 
 Specs ArgMaxPool::infer(InputSpecs in) const { return {{ElementType::int64, pooled_shape(in[0], window)}}; }
@@ -87,19 +94,13 @@ Specs ArgMaxPool::infer(InputSpecs in) const { return {{ElementType::int64, pool
 double ArgMaxPool::work(InputSpecs in, InputSpecs out) const { return pooling_work(window, in, out); }
 
 void ArgMaxPool::run(Inputs in, Outputs out) const {
-  const Dim channels = in[0].shape().back();
   with_wide_type(in[0].type(), [&]<class T>(T) {
-    const std::vector<T> x = widen<T>(in[0]);
-    for_each_window(in[0], out[0], window, [&](Dim position, const std::vector<Tap>& taps, Dim first) {
-      Dim best = -1;
-      T most = 0;
-      for (const Tap& tap : taps) {
-        const T value = x[first + tap.image * channels];
-        if (best >= 0 && !(value > most) && !(std::isnan(value) && !std::isnan(most))) continue;
-        best = tap.image;
-        most = value;
+    pool<T, Dim>(in[0], out[0], window, [](const std::vector<Element<T>>& elements, Dim /*position*/) {
+      Element<T> best{.pixel = -1, .value = 0};
+      for (const Element<T>& x : elements) {
+        if (best.pixel < 0 || x.value > best.value || (std::isnan(x.value) && !std::isnan(best.value))) best = x;
       }
-      writable<std::int64_t>(out[0])[position] = best;
+      return best.pixel;
     });
   });
 }

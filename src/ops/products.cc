@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tensor/elements.h"
+#include "tensor/array.h"
 #include "tensor/error.h"
 
 namespace qref::ops {
@@ -51,7 +51,8 @@ void check_convolution(InputSpecs in, const Window& window, Dim groups, ElementT
           outputs);
 }
 
-// The taps that feed output position `at` of a transposed convolution, in kernel order.
+// The taps that feed output position `at` of a transposed convolution, in kernel order. Along each axis, tap k reads
+// the input index i for which i * stride + k * dilation - pad_before = at, if there is one.
 std::vector<Tap> transposed_taps(const Window& window, const Shape& extents, const Dims& at) {
   std::vector<Tap> taps{{0, 0}};
   for (std::size_t a = 0; a < window.size(); ++a) {
@@ -71,43 +72,71 @@ std::vector<Tap> transposed_taps(const Window& window, const Shape& extents, con
 
 using TapFinder = std::vector<Tap> (*)(const Window&, const Shape&, const Dims&);
 
+// y[n, p, o] = sum over the taps of p, then over c, of
+//                  (x[n, tap's pixel, first channel of o's group + c] - x_zero) * (w[o, tap, c] - w_zero[o]),
+//              plus bias[o].
+// Conv and TransposeConv differ only in which pixel each tap of the kernel reads, which `taps_of` gives.
 template <class T, class Accumulator>
 void convolve(Inputs in, const Tensor& out, const Window& window, Dim groups, TapFinder taps_of, Accumulator sum) {
   if (out.size() == 0) return;
-  const Shape image = spatial_extents(in[0].shape());
-  const Shape positions = spatial_extents(out.shape());
-  const Dim image_size = element_count(image);
-  const Dim kernel_size = element_count(spatial_extents(in[1].shape()));
-  const Dim channels = in[0].shape().back();
-  const Dim group_channels = channels / groups;
-  const Dim outputs = out.shape().back();
-
-  const std::vector<T> x = widen<T>(in[0]);
-  const std::vector<T> w = widen<T>(in[1]);
+  const Array<T, 3> x(as_pixels(in[0].shape()), in[0]);
+  const Array<T, 3> w(as_pixels(in[1].shape()), in[1]);
+  Array<T, 3> y(as_pixels(out.shape()));
+  const Dim outputs = y.dim(2);
+  const Dim group_outputs = outputs / groups;
+  const Dim group_channels = w.dim(2);
+  const std::vector<T> bias = widen<T>(in[2], {outputs});
   const T x_zero = widen<T>(in[3], {})[0];
   const std::vector<T> w_zero = widen<T>(in[4], {outputs});
-  const std::vector<T> bias = widen<T>(in[2], {outputs});
-  std::vector<T> y(out.size());
+  const Shape x_extents = spatial_extents(in[0].shape());
+  const Shape y_extents = spatial_extents(out.shape());
 
-  Dim position = 0;
-  for (Dim n = 0; n < out.dim(0); ++n) {
-    Dims at(positions.size());
-    do {
-      const std::vector<Tap> taps = taps_of(window, image, at);
-      for (Dim o = 0; o < outputs; ++o, ++position) {
-        const Dim first_channel = o / (outputs / groups) * group_channels;
-        for (const Tap& tap : taps) {
-          const Dim pixel = (n * image_size + tap.image) * channels + first_channel;
-          const Dim filter = (o * kernel_size + tap.kernel) * group_channels;
+  for (Dim n = 0; n < y.dim(0); ++n) {
+    for (Dim p = 0; p < y.dim(1); ++p) {
+      const std::vector<Tap> taps = taps_of(window, x_extents, coordinates(p, y_extents));
+      for (Dim o = 0; o < outputs; ++o) {
+        const Dim first_channel = o / group_outputs * group_channels;
+        for (const Tap tap : taps) {
           for (Dim c = 0; c < group_channels; ++c) {
-            sum.add_product(tap.image == Tap::kPadding ? x_zero : x[pixel + c], x_zero, w[filter + c], w_zero[o]);
+            const T input = tap.image == Tap::kPadding ? x_zero : x(n, tap.image, first_channel + c);
+            sum.add_product(input, x_zero, w(o, tap.kernel, c), w_zero[o]);
           }
         }
-        y[position] = sum.finish(bias[o], position, out.shape());
+        y(n, p, o) = sum.finish(bias[o], y.position(n, p, o), out.shape());
       }
-    } while (advance(at, positions));
+    }
   }
-  narrow(y, out);
+  y.store(out);
+}
+
+// y[s, m, n] = sum over k of (a[i, m, k] - a_zero[i, m, k]) * (b[j, k, n] - b_zero[j, k, n]), plus bias[s, m, n],
+// where i and j are the matrices of a and b that broadcast to matrix s of y.
+template <class T, class Accumulator>
+void multiply_matrices(Inputs in, const Tensor& out, Accumulator sum) {
+  if (out.size() == 0) return;
+  const auto matrices = [](const Tensor& operand, const Shape& shape) {
+    return Array<T, 3>(as_matrices(shape), widen<T>(operand, shape));
+  };
+  const Array<T, 3> a = matrices(in[0], in[0].shape());
+  const Array<T, 3> b = matrices(in[1], in[1].shape());
+  const Array<T, 3> bias = matrices(in[2], out.shape());
+  const Array<T, 3> a_zero = matrices(in[3], in[0].shape());
+  const Array<T, 3> b_zero = matrices(in[4], in[1].shape());
+  const Dims matrix_of_a = matrix_indices(in[0].shape(), out.shape());
+  const Dims matrix_of_b = matrix_indices(in[1].shape(), out.shape());
+  Array<T, 3> y(as_matrices(out.shape()));
+
+  for (Dim s = 0; s < y.dim(0); ++s) {
+    const Dim i = matrix_of_a[s];
+    const Dim j = matrix_of_b[s];
+    for (Dim m = 0; m < y.dim(1); ++m) {
+      for (Dim n = 0; n < y.dim(2); ++n) {
+        for (Dim k = 0; k < a.dim(2); ++k) sum.add_product(a(i, m, k), a_zero(i, m, k), b(j, k, n), b_zero(j, k, n));
+        y(s, m, n) = sum.finish(bias(s, m, n), y.position(s, m, n), out.shape());
+      }
+    }
+  }
+  y.store(out);
 }
 
 // Each result has one term for each weight of its output channel.
@@ -143,35 +172,7 @@ double MatMul::work(InputSpecs in, InputSpecs out) const {
 }
 
 void MatMul::run(Inputs in, Outputs out) const {
-  if (out[0].size() == 0) return;
-  const Shape& shape = out[0].shape();
-  const Dim rows = shape[shape.size() - 2];
-  const Dim columns = shape.back();
-  const Dim depth = in[0].shape().back();
-  const Dims a_matrix = matrix_indices(in[0].shape(), shape);
-  const Dims b_matrix = matrix_indices(in[1].shape(), shape);
-  with_accumulator(type, accumulation, [&]<class T>(T, auto sum) {
-    const std::vector<T> a = widen<T>(in[0]);
-    const std::vector<T> b = widen<T>(in[1]);
-    const std::vector<T> a_zero = widen<T>(in[3], in[0].shape());
-    const std::vector<T> b_zero = widen<T>(in[4], in[1].shape());
-    const std::vector<T> bias = widen<T>(in[2], shape);
-    std::vector<T> y(bias.size());
-    Dim position = 0;
-    for (std::size_t matrix = 0; matrix < a_matrix.size(); ++matrix) {
-      for (Dim m = 0; m < rows; ++m) {
-        for (Dim n = 0; n < columns; ++n, ++position) {
-          for (Dim k = 0; k < depth; ++k) {
-            const Dim i = (a_matrix[matrix] * rows + m) * depth + k;
-            const Dim j = (b_matrix[matrix] * depth + k) * columns + n;
-            sum.add_product(a[i], a_zero[i], b[j], b_zero[j]);
-          }
-          y[position] = sum.finish(bias[position], position, shape);
-        }
-      }
-    }
-    narrow(y, out[0]);
-  });
+  with_accumulator(type, accumulation, [&]<class T>(T, auto sum) { multiply_matrices<T>(in, out[0], sum); });
 }
 
 Specs Conv::infer(InputSpecs in) const {
@@ -182,7 +183,7 @@ Specs Conv::infer(InputSpecs in) const {
 double Conv::work(InputSpecs in, InputSpecs out) const { return convolution_work(in, out); }
 
 void Conv::run(Inputs in, Outputs out) const {
-  // Padding adds nothing to a sum, but it does take its place in a pair.
+  // A tap in the padding adds 0, so it is skipped, except where it decides which products form a saturating pair.
   const TapFinder taps = accumulation == Accumulation::saturates_pairs && !is_float(type) ? all_taps : taps_inside;
   with_accumulator(type, accumulation,
                    [&]<class T>(T, auto sum) { convolve<T>(in, out[0], window, groups, taps, sum); });
@@ -197,7 +198,7 @@ Specs TransposeConv::infer(InputSpecs in) const {
     shape[a + 1] = checked_add(full, checked_multiply(checked_add(axis.pad_before, axis.pad_after), -1));
     require(shape[a + 1] >= 0, "padding {} and {} removes more than the output's extent of {}", axis.pad_before,
             axis.pad_after, full);
-    checked_add(shape[a + 1], axis.pad_before);  // The kernel adds these.
+    checked_add(shape[a + 1], axis.pad_before);  // Refuses now a sum that would overflow in transposed_taps().
   }
   shape.back() = in[1].dim(0);
   return {{type, shape}};

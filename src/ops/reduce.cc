@@ -5,13 +5,13 @@
 #include <numeric>
 
 #include "ops/scalar.h"
-#include "tensor/elements.h"
+#include "tensor/array.h"
 #include "tensor/error.h"
 
 namespace qref::ops {
 namespace {
 
-// The order of numbers, with every NaN above them all.
+// a > b, where a NaN is greater than every number.
 template <class T>
 bool above(T a, T b) {
   return a > b || (std::isnan(a) && !std::isnan(b));
@@ -35,8 +35,9 @@ Specs Reduce::infer(InputSpecs in) const {
   return {y};
 }
 
+// y[index, with 0 on each reduced axis] takes in x[index], for each index in row-major order.
 void Reduce::run(Inputs in, Outputs out) const {
-  const Dims strides = broadcast_strides(out[0].shape(), out[0].rank());
+  const Dims strides = broadcast_strides(out[0].shape(), out[0].rank());  // 0 on the reduced axes.
   const Combiner combine(function, type, overflow, out[0].shape());
   with_wide_type(type, [&]<class T>(T) {
     std::vector<T> y(out[0].size(), combine.identity<T>());
@@ -57,22 +58,25 @@ Specs Cumulate::infer(InputSpecs in) const {
 }
 
 void Cumulate::run(Inputs in, Outputs out) const {
-  const AxisSplit split = split_at(in[0].shape(), axis);
+  if (out[0].size() == 0) return;
   const Combiner combine(function, out[0].type(), overflow, out[0].shape());
   with_wide_type(out[0].type(), [&]<class T>(T) {
-    const std::vector<T> x = widen<T>(in[0]);
-    std::vector<T> y(x.size());
-    for (Dim o = 0; o < split.outer && !x.empty(); ++o) {
-      for (Dim n = 0; n < split.inner; ++n) {
-        const auto at = [&](Dim step) { return split.at(o, reverse ? split.extent - 1 - step : step, n); };
+    const Array<T, 3> x(around_axis(in[0].shape(), axis), in[0]);
+    Array<T, 3> y(around_axis(out[0].shape(), axis));
+    for (Dim outer = 0; outer < x.dim(0); ++outer) {
+      for (Dim inner = 0; inner < x.dim(2); ++inner) {
         T running = combine.identity<T>();
-        for (Dim step = 0; step < split.extent; ++step) {
-          if (!exclusive || step > 0) running = combine(running, x[at(exclusive ? step - 1 : step)], at(step));
-          y[at(step)] = running;
+        for (Dim step = 0; step < x.dim(1); ++step) {
+          const Dim i = reverse ? x.dim(1) - 1 - step : step;
+          const Dim previous = reverse ? i + 1 : i - 1;
+          if (!exclusive || step > 0) {
+            running = combine(running, x(outer, exclusive ? previous : i, inner), y.position(outer, i, inner));
+          }
+          y(outer, i, inner) = running;
         }
       }
     }
-    narrow(y, out[0]);
+    y.store(out[0]);
   });
 }
 
@@ -85,23 +89,27 @@ Specs ArgReduce::infer(InputSpecs in) const {
 }
 
 void ArgReduce::run(Inputs in, Outputs out) const {
-  const AxisSplit split = split_at(in[0].shape(), axis);
-  Dims best(out[0].size());
+  if (out[0].size() == 0) return;
   with_wide_type(in[0].type(), [&]<class T>(T) {
     const auto beats = [&](T a, T b) {
       if (std::isnan(a) != std::isnan(b)) return std::isnan(a) != ignore_nan;
       return largest ? a > b : a < b;
     };
-    const std::vector<T> x = widen<T>(in[0]);
-    for (Dim position = 0; position < std::ssize(best); ++position) {
-      const auto at = [&](Dim i) { return x[split.at(position / split.inner, i, position % split.inner)]; };
-      Dim& winner = best[position];
-      for (Dim i = 1; i < split.extent; ++i) {
-        if (last_of_ties ? !beats(at(winner), at(i)) : beats(at(i), at(winner))) winner = i;
+    const Array<T, 3> x(around_axis(in[0].shape(), axis), in[0]);
+    Array<Dim, 3> y(around_axis(out[0].shape(), axis));
+    for (Dim outer = 0; outer < x.dim(0); ++outer) {
+      for (Dim inner = 0; inner < x.dim(2); ++inner) {
+        Dim winner = 0;
+        for (Dim i = 1; i < x.dim(1); ++i) {
+          const T candidate = x(outer, i, inner);
+          const T best = x(outer, winner, inner);
+          if (last_of_ties ? !beats(best, candidate) : beats(candidate, best)) winner = i;
+        }
+        y(outer, 0, inner) = winner;
       }
     }
+    y.store(out[0]);
   });
-  narrow(best, out[0]);
 }
 
 Specs TopK::infer(InputSpecs in) const {
@@ -113,30 +121,29 @@ Specs TopK::infer(InputSpecs in) const {
 }
 
 void TopK::run(Inputs in, Outputs out) const {
-  const AxisSplit from = split_at(in[0].shape(), axis);
-  const AxisSplit to = split_at(out[0].shape(), axis);
-  Dims indices(out[0].size());
+  if (out[0].size() == 0) return;
   with_wide_type(in[0].type(), [&]<class T>(T) {
-    const std::vector<T> x = widen<T>(in[0]);
-    std::vector<T> values(indices.size());
-    for (Dim o = 0; o < from.outer && !values.empty(); ++o) {
-      for (Dim n = 0; n < from.inner; ++n) {
-        Dims order = iota(from.extent);
+    const Array<T, 3> x(around_axis(in[0].shape(), axis), in[0]);
+    Array<T, 3> values(around_axis(out[0].shape(), axis));
+    Array<Dim, 3> indices(around_axis(out[1].shape(), axis));
+    for (Dim outer = 0; outer < x.dim(0); ++outer) {
+      for (Dim inner = 0; inner < x.dim(2); ++inner) {
+        Dims order = iota(x.dim(1));
         std::partial_sort(order.begin(), order.begin() + k, order.end(), [&](Dim i, Dim j) {
-          const T a = x[from.at(o, i, n)];
-          const T b = x[from.at(o, j, n)];
+          const T a = x(outer, i, inner);
+          const T b = x(outer, j, inner);
           if (above(a, b) || above(b, a)) return above(a, b) == largest;
           return last_of_ties ? i > j : i < j;
         });
-        for (Dim rank = 0; rank < k; ++rank) {
-          values[to.at(o, rank, n)] = x[from.at(o, order[rank], n)];
-          indices[to.at(o, rank, n)] = order[rank];
+        for (Dim place = 0; place < k; ++place) {
+          values(outer, place, inner) = x(outer, order[place], inner);
+          indices(outer, place, inner) = order[place];
         }
       }
     }
-    narrow(values, out[0]);
+    values.store(out[0]);
+    indices.store(out[1]);
   });
-  narrow(indices, out[1]);
 }
 
 }  // namespace qref::ops

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "quant/rounding.h"
-#include "tensor/elements.h"
+#include "tensor/array.h"
 #include "tensor/error.h"
 
 namespace qref::ops {
@@ -41,25 +41,21 @@ std::array<Real, 4> corners_of(const Tensor& regions, Dim r) {
 /// The images in binary64, which holds every element of the types that are pooled.
 class Images {
  public:
-  Images(const Tensor& images, const Tensor& batches)
-      : shape_(images.shape()), elements_(widen<double>(images)), batches_(widen<Dim>(batches)) {
+  Images(const Tensor& images, const Tensor& batches) : images_(images), batches_(widen<Dim>(batches)) {
     for (Dim r = 0; r < std::ssize(batches_); ++r) {
-      require(0 <= batches_[r] && batches_[r] < shape_[0], "region {} has batch index {}, expected 0 to {}", r,
-              batches_[r], shape_[0] - 1);
+      require(0 <= batches_[r] && batches_[r] < images_.dim(0), "region {} has batch index {}, expected 0 to {}", r,
+              batches_[r], images_.dim(0) - 1);
     }
   }
 
-  Dim height() const { return shape_[1]; }
-  Dim width() const { return shape_[2]; }
+  Dim height() const { return images_.dim(1); }
+  Dim width() const { return images_.dim(2); }
 
-  /// In the image that region r belongs to.
-  double at(Dim r, Dim y, Dim x, Dim c) const {
-    return elements_[((batches_[r] * height() + y) * width() + x) * shape_[3] + c];
-  }
+  /// Pixel (y, x) and channel c of the image that region r belongs to.
+  double at(Dim r, Dim y, Dim x, Dim c) const { return images_(batches_[r], y, x, c); }
 
  private:
-  Shape shape_;
-  std::vector<double> elements_;
+  Array<double, 4> images_;
   Dims batches_;
 };
 
@@ -95,7 +91,7 @@ class SampleAxis {
         count_(static_cast<Dim>(std::clamp<double>(samples > 0 ? static_cast<double>(samples) : std::ceil(bin_size_), 0,
                                                    RoiAlign::kMaxSamples + 1))) {}
 
-  /// The samples in each bin, or more than kMaxSamples.
+  /// The number of samples in each bin. One above kMaxSamples may not be exact.
   Dim count() const { return count_; }
 
   /// The two pixels around a sample, on an axis of this extent.
