@@ -152,6 +152,28 @@ TEST_CASE("an accumulator that overflows on the way meets its rule") {
                 Verdict::unpredictable, {"element [0, 0] reaches 2147483657"});
 }
 
+TEST_CASE("an overflowing sum says whether its bias is the cause, and which switch wraps it") {
+  const Accumulation rule = GENERATE(Accumulation::total_fits, Accumulation::every_sum_fits);
+  const auto products = [](Accumulation accumulation) {
+    return std::vector{Operator(MatMul{int32, accumulation}), Operator(Conv{{{}}, 1, int32, accumulation}),
+                       Operator(TransposeConv{{{}}, 1, int32, accumulation})};
+  };
+  const auto operands = [](Dim x, Dim bias) {
+    return std::vector<Tensor>{
+        integers(int32, {1, 1, 1}, {x}), integers(int8, {1, 1, 1}, {2}), one(int32, bias), {}, {}};
+  };
+  for (const Operator& op : products(rule)) {
+    check_failure(status_of([&] { op.evaluate(operands(5, INT32_MAX)); }), Verdict::unpredictable,
+                  {"2147483657, outside int32", "The bias, 2147483647, causes it", "sum to 10,",
+                   "--arithmetic accumulator=wrap"});
+    check_failure(status_of([&] { op.evaluate(operands(1 << 30, 7)); }), Verdict::unpredictable,
+                  {"the products alone overflow", "--arithmetic accumulator=wrap"});
+  }
+  for (const Operator& op : products(Accumulation::wraps)) {
+    CHECK(integers_of(op.evaluate(operands(5, INT32_MAX))[0]) == Dims{INT32_MIN + 9});
+  }
+}
+
 TEST_CASE("saturating pair sums see the stored values, and a convolution's padding") {
   // The taps are the padding, stored as 200, and 255: (200 + 255) * 127 = 57785 is cut to 32767.
   // The zero point's share, 200 * 254 = 50800, is then taken off in full.
