@@ -14,8 +14,8 @@ namespace {
 
 using enum ElementType;
 
-// An integer in 53 bits, the last of them set if any below it was. Rounding that to a narrower float gives what
-// rounding the integer itself would, where the nearest binary64 could turn a near-tie into a tie.
+// Rounds an integer to odd: keeps 53 bits, and sets the last if any below it was set. Rounding that to a narrower float
+// gives what rounding the integer itself would, where the nearest binary64 could turn a near-tie into a tie.
 template <class T>
 double round_to_odd(T x) {
   const bool negative = std::cmp_less(x, 0);

@@ -39,8 +39,11 @@ double on_float(Unary::Function function, double x) {
     case Unary::atanh: return elementary::atanh(x);
     case Unary::erf: return elementary::erf(x);
     case Unary::sigmoid: return elementary::sigmoid(x);
-    default: return elementary::softplus(x);
+    case Unary::softplus: return elementary::softplus(x);
+    case Unary::bitwise_not:
+    case Unary::count_leading_zeros: break;
   }
+  internal_error("unary function {} is not defined on floats", static_cast<int>(function));
 }
 
 template <class T>
@@ -51,7 +54,9 @@ T on_integer(Unary::Function function, T x, ElementType type, const Combiner& su
     case Unary::negate: return subtract(T{0}, x, position);
     case Unary::sign: return negative ? static_cast<T>(-1) : T{x > 0};
     case Unary::bitwise_not: return type == ElementType::boolean ? x ^ 1 : ~x;
-    default: return negative ? 0 : std::countl_zero(static_cast<std::uint64_t>(x)) - (64 - bit_width(type));
+    case Unary::count_leading_zeros:
+      return negative ? 0 : std::countl_zero(static_cast<std::uint64_t>(x)) - (64 - bit_width(type));
+    default: internal_error("unary function {} is not defined on integers", static_cast<int>(function));
   }
 }
 
@@ -63,8 +68,9 @@ bool holds(Compare::Relation relation, T a, T b) {
     case Compare::less: return a < b;
     case Compare::less_equal: return a <= b;
     case Compare::greater: return a > b;
-    default: return a >= b;
+    case Compare::greater_equal: return a >= b;
   }
+  internal_error("there is no relation {}", static_cast<int>(relation));
 }
 
 // The type that the present operands share, and the shape that they broadcast to.

@@ -9,7 +9,8 @@
 namespace qref::ops {
 namespace {
 
-// Each operator here first finds which block of x goes with each block of the other tensor.
+// A gather reads, and a scatter writes, runs of consecutive elements of x. Run i pairs with run i of the gather's
+// result or of the scatter's updates, whose runs lie one after another.
 struct Blocks {
   Dims starts;  ///< Row-major positions in x.
   Dim length;
@@ -19,7 +20,7 @@ void check_index_type(const Spec& indices) {
   require(is_integer(indices.type), "the indices have type {}, expected an integer", indices.type);
 }
 
-// The indices in 0..extent-1. Element i indexes an axis of extents[i mod their number] elements.
+// Applies `rule` to each index, which leaves it in 0..extent-1. The extent of index i is extents[i % extents.size()].
 Dims resolve(const Tensor& indices, const Dims& extents, const IndexRule& rule) {
   Dims resolved = widen<std::int64_t>(indices);
   for (Dim i = 0; i < std::ssize(resolved); ++i) {
@@ -100,11 +101,18 @@ void check_distinct(const Blocks& blocks, const Shape& shape) {
   }
 }
 
+// On bool, a sum is "or" and a product is "and".
 Binary::Function function_of(Update update, ElementType type) {
   const bool logical = type == ElementType::boolean;
-  if (update == Update::add && !logical) return Binary::add;
-  if (update == Update::multiply && !logical) return Binary::multiply;
-  return update == Update::maximum || update == Update::add ? Binary::maximum : Binary::minimum;
+  switch (update) {
+    case Update::add: return logical ? Binary::maximum : Binary::add;
+    case Update::multiply: return logical ? Binary::minimum : Binary::multiply;
+    case Update::maximum: return Binary::maximum;
+    case Update::minimum: return Binary::minimum;
+    case Update::replace:
+    case Update::replace_once: break;
+  }
+  internal_error("update {} combines no elements", static_cast<int>(update));
 }
 
 void scatter(const Tensor& x, const Blocks& blocks, const Tensor& updates, Update update, const Tensor& y) {

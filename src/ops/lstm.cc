@@ -33,7 +33,7 @@ Vector one_minus(Vector values) {
   return values;
 }
 
-/// Quantizes in float32, to the 256 levels that span the states and 0, and puts back each level's exact value.
+/// Quantizes the hidden states in float32, to 256 levels that span them and 0, and dequantizes them exactly.
 void quantize_hidden_states(std::span<State> batch) {
   float low = 0;
   float high = 0;

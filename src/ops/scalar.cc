@@ -21,7 +21,9 @@ const char* symbol(Binary::Function function) {
     case power: return "to the power";
     case remainder:
     case modulo: return "mod";
-    default: return "/";
+    case divide:
+    case floor_divide: return "/";
+    default: internal_error("binary function {} has no undefined result to report", static_cast<int>(function));
   }
 }
 
@@ -51,7 +53,7 @@ Exact<T> exact_power(T base, T exponent) {
   return {result, overflowed ? side : 0};
 }
 
-// b is not 0 where it divides.
+// For a division or a remainder, b is not 0.
 template <class T>
 Exact<T> exact(Binary::Function function, T a, T b) {
   T y = 0;
@@ -72,8 +74,12 @@ Exact<T> exact(Binary::Function function, T a, T b) {
     case minimum_number: return {std::min(a, b)};
     case bitwise_and: return {a & b};
     case bitwise_or: return {a | b};
-    default: return {a ^ b};
+    case bitwise_xor: return {a ^ b};
+    case shift_left:
+    case shift_right:
+    case shift_right_logical: break;  // See shifted().
   }
+  internal_error("binary function {} has no exact integer form", static_cast<int>(function));
 }
 
 template <class T>
@@ -117,18 +123,26 @@ double Combiner::operator()(double a, double b, Dim /*position*/) const {
     case maximum: return larger(a, b);
     case minimum: return smaller(a, b);
     case maximum_number: return std::isnan(a) ? b : std::isnan(b) ? a : larger(a, b);
-    default: return std::isnan(a) ? b : std::isnan(b) ? a : smaller(a, b);
+    case minimum_number: return std::isnan(a) ? b : std::isnan(b) ? a : smaller(a, b);
+    case bitwise_and:
+    case bitwise_or:
+    case bitwise_xor:
+    case shift_left:
+    case shift_right:
+    case shift_right_logical: break;
   }
+  internal_error("binary function {} is not defined on floats", static_cast<int>(function_));
 }
 
 template <class T>
 T Combiner::on_integers(T a, T b, Dim position) const {
-  if (function_ >= shift_left) {
+  if (function_ == shift_left || function_ == shift_right || function_ == shift_right_logical) {
     if (negative(b))
       unpredictable("element {} is shifted by {}, expected at least 0", coordinates(position, shape_), b);
     return shifted(function_, a, static_cast<std::uint64_t>(b), type_);
   }
-  const bool divides = divide <= function_ && function_ <= modulo;
+  const bool divides =
+      function_ == divide || function_ == floor_divide || function_ == remainder || function_ == modulo;
   if ((divides && b == 0) || (function_ == power && a == 0 && negative(b))) {
     unpredictable("element {} is {} {} {}, a division by zero", coordinates(position, shape_), a, symbol(function_), b);
   }
@@ -153,14 +167,20 @@ std::uint64_t Combiner::operator()(std::uint64_t a, std::uint64_t b, Dim positio
 template <class T>
 T Combiner::identity() const {
   using Range = std::numeric_limits<T>;
-  if (function_ == add) return 0;
-  if (function_ == multiply) return 1;
-  const bool is_maximum = function_ == maximum || function_ == maximum_number;
+  T least = static_cast<T>(low_);
+  T most = std::is_signed_v<T> ? static_cast<T>(high_) : Range::max();
   if constexpr (std::is_floating_point_v<T>) {
-    if (function_ == maximum_number || function_ == minimum_number) return Range::quiet_NaN();
-    return is_maximum ? -Range::infinity() : Range::infinity();
-  } else {
-    return is_maximum ? static_cast<T>(low_) : std::is_signed_v<T> ? static_cast<T>(high_) : Range::max();
+    least = -Range::infinity();
+    most = Range::infinity();
+  }
+  switch (function_) {
+    case add: return 0;
+    case multiply: return 1;
+    case maximum: return least;
+    case minimum: return most;
+    case maximum_number: return Range::has_quiet_NaN ? Range::quiet_NaN() : least;
+    case minimum_number: return Range::has_quiet_NaN ? Range::quiet_NaN() : most;
+    default: internal_error("binary function {} cannot start a reduction", static_cast<int>(function_));
   }
 }
 

@@ -21,7 +21,7 @@ struct BufferPool::Shelf {
   Dim busy_bytes = 0;
   Dim limit_bytes = 0;
 
-  // A block travels as a node of the map, so that giving it back allocates nothing and cannot fail.
+  // A block in use keeps its node of the map, so that giving it back allocates nothing and cannot fail.
   Blocks::node_type take(Dim bytes) {
     const std::lock_guard lock(mutex);
     auto block = idle.lower_bound(bytes);
@@ -53,7 +53,7 @@ struct BufferPool::Shelf {
       const std::lock_guard lock(home->mutex);
       home->busy_bytes -= block.key();
       home->idle_bytes += block.key();
-      // In front of its equals, so that the warmest is taken next.
+      // Before other blocks of its size, so that the one most likely to be in the cache is taken next.
       home->idle.insert(home->idle.lower_bound(block.key()), std::move(block));
     }
 

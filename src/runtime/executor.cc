@@ -24,14 +24,15 @@ std::shared_ptr<const Program> regrouped(const std::shared_ptr<const Program>& p
   return other ? other : program;
 }
 
-/// Serves the lowering of one operation.
+/// The Runner through which one operation's lowering calls subprograms and uses variables.
 class Executor::OperationRunner : public Runner {
  public:
   OperationRunner(Executor& executor, const Operation& operation, const std::string& prefix)
       : executor_(executor), operation_(operation), prefix_(prefix) {}
 
   std::vector<Tensor> call(const Program& program, std::vector<Tensor> arguments, Dim iteration) override {
-    // A loop's condition and body share a round. Any other call is one, or nested branches could multiply unchecked.
+    // A loop's condition and body together count as one iteration against the limit. Any other call counts as one too,
+    // since nested branches could otherwise make exponentially many calls.
     if (iteration < 0 || std::exchange(iteration_, iteration) != iteration) ++executor_.iterations_;
     if (executor_.iterations_ > executor_.limits_.loop_iterations) {
       past_limit(Limit::loop_iterations, "the run is past the limit of {} loop iterations: the loop may never end",
@@ -108,7 +109,7 @@ std::vector<Tensor> Executor::run() {
     std::vector<Tensor> outputs = run(main_, "");
     for (auto& [name, value] : variables_) {
       const auto before = variables_before.find(name);
-      // It may be the caller's own buffer.
+      // A newly written value may point into the caller's buffer, which can change after the run.
       if (before == variables_before.end() || before->second.data() != value.data()) value = cloned(value);
     }
     machine_.pool().trim();
@@ -203,7 +204,7 @@ std::vector<Tensor> Executor::call(const Program& program, std::vector<Tensor> a
   return results;
 }
 
-// Time inside a subprogram is left to run up against the operation that called it.
+// Time spent inside a subprogram is charged to the operation of the main program that called it.
 void Executor::note_progress(const Operation* main_operation, std::string_view kernel) {
   if (main_operation != nullptr) {
     const Dim position = main_operation - main_.program->operations.data();

@@ -100,7 +100,7 @@ class Chooser {
     Step step = plain_step(node);
     const auto slot = slot_of(step);
     const auto after = tuned::constant_requantizer(op, *tail_slot);
-    if (slot && after) step.twin = tuned::product_twin(node.op, *slot, *after);
+    if (slot && after) step.twin = tuned::twin_of(node.op, *slot, &*after);
     if (!step.twin.run) return {};
     step.twin.name.append("+").append(op.traits().name);
     step.nodes.insert(step.nodes.end(), tail.nodes.begin(), tail.nodes.end());

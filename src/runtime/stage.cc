@@ -9,7 +9,7 @@
 namespace qref {
 namespace {
 
-// Planning folds constants, so the work is held to the limit before it. `budget` is a copy: the run pays later.
+// Planning computes constants, so the work limit is checked first. `budget` is a copy: the run spends the real one.
 Dim affordable_work(const Graph& graph, WorkBudget budget) {
   const Dim before = budget.spent();
   for (const Node& node : graph.nodes) within(node.source->info, [&] { budget.spend(node.work); });
@@ -97,7 +97,8 @@ class StageMaker {
     return false;
   }
 
-  // A default is often seeded noise, which makes a poor shape or axis.
+  // Names the unbound inputs that the lowering read. Their default values are often random, and so no valid shape or
+  // axis.
   void mention_defaults(Status& status) const {
     const std::vector<Tensor> read = builder_.inputs_read();
     for (std::size_t k = 0; k < read.size(); ++k) {

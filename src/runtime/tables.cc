@@ -62,7 +62,8 @@ std::optional<Cone> ConeFinder::cone_at(std::size_t position) {
   return cone;
 }
 
-// An operand that could be a key is one, unless `through_keys` has it give way to the keys of its own cone.
+// The cone that ends at this node. An operand of 8 or 16 bits becomes a key. With `through_keys`, one that ends a cone
+// of its own is merged into this cone instead, which saves a look-up.
 std::optional<Cone> ConeFinder::grow(std::size_t position, bool through_keys) const {
   const Node& node = graph_.nodes[position];
   const std::span<const ValueId> operands = mapped_operands(graph_, node);
@@ -74,7 +75,8 @@ std::optional<Cone> ConeFinder::grow(std::size_t position, bool through_keys) co
     if (id == kAbsent || graph_.values[id].constant.size() == 1) continue;
     const Cone& earlier = cone_of_value_[id];
     const int bits = key_bits(graph_.values[id].spec.type);
-    // A byte that is stored anyway is the cheapest key. So is one that stands for a pair, if more keys may join it.
+    // A byte stays a key if another node reads it, since it is stored anyway; or if its own cone has two keys already
+    // and this result is no byte, since a later node may then need room for another key.
     const bool is_best_key =
         bits == 8 && (readers_[id] > 1 || (earlier.keys.size() == 2 && key_bits(result.type) != 8));
     if (!earlier.nodes.empty() && (bits == 0 || (through_keys && !is_best_key))) {

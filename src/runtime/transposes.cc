@@ -91,7 +91,7 @@ class Sinker {
     graph_.nodes.push_back({op, {held.from}, {id}, reader != nullptr ? reader : held.source});
   }
 
-  /// That of a Transpose that can wait until after this node, with no other operand needing one in its place.
+  /// The permutation of a held Transpose that can move past this node without a new Transpose on another operand.
   std::optional<Dims> permutation_to_pass(const Node& node) const {
     if (!node.op.traits().elementwise || node.outputs.size() != 1) return {};
     const auto lead = std::ranges::find_if(
@@ -148,7 +148,7 @@ void BeforeTranspose::run(ops::Inputs in, ops::Outputs out) const {
     for (Tensor& operand : operands) {
       if (operand.size() > 1) operand = ops::Operator(ops::Transpose{permutation}).evaluate({&operand, 1})[0];
     }
-    op.evaluate(operands);  // Throws what the model's own order of elements meets first.
+    op.evaluate(operands);  // Throws the verdict for the first bad element in the model's own layout.
     throw;
   }
 }

@@ -12,7 +12,7 @@
 namespace qref {
 namespace {
 
-// If a thread cannot be started, Eigen's constructor would wait for ever on those that were. This notes it instead.
+// If a thread cannot be started, Eigen's constructor would wait for ever on those that were. This counts such failures.
 struct NotingFailure : Eigen::StlThreadEnvironment {
   EnvThread* CreateThread(std::function<void()> body) {
     try {
@@ -52,7 +52,7 @@ class PooledWorkers : public tuned::Workers {
     };
     for (int index = 1; index < count(); ++index) pool_->Schedule([&share, index] { share(index); });
     share(0);
-    // The shares are equal, so the wait is shorter than a sleep would be.
+    // Spins: the threads have equal shares, so the others finish sooner than this one could sleep and wake.
     while (unfinished.load(std::memory_order_acquire) > 0) std::this_thread::yield();
     std::exception_ptr first;
     for (std::exception_ptr& failure : failures_) {

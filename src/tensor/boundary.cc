@@ -22,7 +22,7 @@ DefaultFloatEnvironment::DefaultFloatEnvironment() noexcept {
 DefaultFloatEnvironment::~DefaultFloatEnvironment() { std::fesetenv(&callers_); }
 
 Status current_failure(const std::string& file) noexcept {
-  // Short enough for std::string to hold without allocating.
+  // The reason is short enough for std::string to hold without allocating.
   const auto out_of_memory = [] { return Status{.verdict = Verdict::unsupported, .reason = "out of memory"}; };
   try {
     try {

@@ -55,7 +55,7 @@ std::uint64_t integer_bits(double value) {
   return std::isnan(value) ? 0 : static_cast<std::int64_t>(std::max(value, -0x1p63));
 }
 
-// What an element takes in a file.
+// The bits that an element takes in a file.
 int packed_bits(ElementType type) { return type == boolean ? 8 : bit_width(type); }
 
 Tensor sized_for(ElementType type, Shape shape, std::size_t count) {

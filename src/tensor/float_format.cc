@@ -108,7 +108,12 @@ std::uint64_t encode_float(ElementType type, double x) {
     case float16: return Eigen::numext::bit_cast<std::uint16_t>(Eigen::half(static_cast<float>(rounded)));
     case bfloat16: return std::bit_cast<std::uint32_t>(static_cast<float>(rounded)) >> 16;
     case float8e8m0: return std::ilogb(rounded) + 127;
-    default: return encode_small(type, rounded);
+    case float4e2m1:
+    case float8e4m3fn:
+    case float8e4m3fnuz:
+    case float8e5m2:
+    case float8e5m2fnuz: return encode_small(type, rounded);
+    default: internal_error("{} is not a float format with a known encoding", type);
   }
 }
 
@@ -120,7 +125,12 @@ double decode_float(ElementType type, std::uint64_t bits) {
     case float16: return static_cast<float>(Eigen::numext::bit_cast<Eigen::half>(low_half));
     case bfloat16: return static_cast<float>(Eigen::numext::bit_cast<Eigen::bfloat16>(low_half));
     case float8e8m0: return bits == 0xff ? kNan : std::ldexp(1, static_cast<int>(bits) - 127);
-    default: return decode_small(type, bits);
+    case float4e2m1:
+    case float8e4m3fn:
+    case float8e4m3fnuz:
+    case float8e5m2:
+    case float8e5m2fnuz: return decode_small(type, bits);
+    default: internal_error("{} is not a float format with a known encoding", type);
   }
 }
 

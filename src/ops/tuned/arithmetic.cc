@@ -117,15 +117,13 @@ Twin binary_twin(const Binary& op, const Slot& slot) {
   return {};
 }
 
-Twin clamp_twin(const Slot& slot) {
-  if (element_count(slot.in[1].shape) != 1 || element_count(slot.in[2].shape) != 1) return {};
+Twin clamp_twin(const ops::Clamp& /*op*/, const Slot& slot) {
   if (slot.out[0].type == float32) return clamp_on<float, float>(slot);
   if (slot.out[0].type == int32) return clamp_on<std::int32_t, std::int64_t>(slot);
   return {};
 }
 
 Twin reduce_twin(const ops::Reduce& op, const Slot& slot) {
-  if (op.function != Binary::add || op.type != int32 || op.axes.empty()) return {};
   const Spec& x = slot.in[0];
   const auto [first, last] = std::ranges::minmax(op.axes);
   const AxisSplit split{element_count(x.shape, 0, first), element_count(x.shape, first, last + 1),

@@ -86,7 +86,7 @@ struct FloatWindows {
   std::vector<double> weights;
   std::vector<double> bias;
 
-  /// False unless the zeros that stand for padding add nothing.
+  /// False if the zeros that fill the padding could change a sum, as they do times an infinite weight.
   bool prepare(ops::Inputs in, const Image& image) {
     weights = weights_by_tap<double>(in[1], {});
     bias = bias_by_channel(in[2], image.channels);
@@ -122,7 +122,7 @@ bool slide(const Target& target, const Image& image, const Windows& windows, con
   const Rows sums{scratch.take<typename Windows::Sum>(Scratch::sums, most_pixels * stride), stride};
   auto** const taps = scratch.take<const Element*>(Scratch::pointers, y.size * x.size);
 
-  Dim unread = 0;  // The first line that the ring has not had, counted from the top of the padding.
+  Dim unread = 0;  // The next input row to convert, counted from the top of the padding.
   for (Dim row = first; row < last; ++row) {
     const Dim top = row % y.outputs * y.stride;
     for (unread = top == 0 ? 0 : std::max(unread, top); unread < top + ring; ++unread) {
@@ -179,7 +179,7 @@ Twin depthwise_twin(const ops::Conv& op, const Slot& slot, const Requantizer& af
   const Spec& x = slot.in[0];
   const Spec& w = slot.in[1];
   const std::optional<Image> image = Image::of(op.window, x.shape, slot.out[0].shape);
-  if (!image || op.groups != image->channels || op.groups != w.dim(0)) return {};
+  if (!image) return {};
   if (is_byte_integer(x.type) && is_byte_integer(w.type) && op.type == int32) {
     if (image->y.size * image->x.size > kWholeFloatLimit / (255 * 255)) return {};
     return depthwise_with(IntegerWindows{after}, *image, slot);
@@ -203,7 +203,7 @@ Twin pool_twin(const ops::Pool& op, const Slot& slot, const Requantizer& after) 
     windows.weights.assign(taps * image->channels + kPadding, 1);
     windows.bias.assign(image->channels + kPadding, 0);
   } else if (op.function == ops::Binary::maximum && op.type == x.type && after.keeps_sums()) {
-    // Once unsigned, no element is below the padding's 0.
+    // The elements are made unsigned, so the 0 that fills the padding never exceeds one.
     windows.after.set_narrowing(x.type);
     windows.bias.assign(image->channels + kPadding, -to_unsigned);
   } else {

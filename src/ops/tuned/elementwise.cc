@@ -85,12 +85,12 @@ Twin table_twin(Tensor table, const std::shared_ptr<Context>& context) {
     case 1: return table_of<std::uint8_t>(std::move(table), context);
     case 2: return table_of<std::uint16_t>(std::move(table), context);
     case 4: return table_of<std::uint32_t>(std::move(table), context);
-    default: return table_of<std::uint64_t>(std::move(table), context);
+    case 8: return table_of<std::uint64_t>(std::move(table), context);
+    default: return {};
   }
 }
 
-Twin gelu_twin(const ops::Gelu& op, const Slot& slot) {
-  if (op.tanh_form || slot.in[0].type != float32) return {};
+Twin gelu_twin(const ops::Gelu& /*op*/, const Slot& slot) {
   return {"Gelu", [context = slot.context](ops::Inputs in, ops::Outputs out, Workers& workers) {
             return context->share(workers, in[0].size(), 6, [&](Dim first, Dim last, Scratch&) {
               context->target.gelu(in[0].data<float>() + first, last - first, writable<float>(out[0]) + first);

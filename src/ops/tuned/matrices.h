@@ -20,7 +20,8 @@ struct MatrixLayout {
   }
 };
 
-/// What surrounds the products. The bias and b_zero have one element, or one for each column of the result.
+/// The operands of a product other than its two matrices. The bias and b_zero have one element, or one for each column
+/// of the result.
 struct Terms {
   Tensor bias;
   Tensor a_zero;
@@ -30,7 +31,7 @@ struct Terms {
 /// Some rows of a left-hand side, times some columns of one matrix.
 struct Block {
   Dim matrix;
-  Dim column;  ///< The first, which starts a panel.
+  Dim column;  ///< The first column, which starts a panel.
   Extent extent;
   Dim result_column;  ///< Where the matrix's column 0 lies in a row of the result.
 };
@@ -45,7 +46,7 @@ class IntegerMatrices {
   Dim panel() const { return target_->integer_panel; }
   Dim output_size() const { return after_.output_size(); }
 
-  /// The stored form of a's zero point.
+  /// The element of a that stands for 0, with which padding is filled.
   Element zero() const { return a_zero_ ^ flip_; }
 
   bool pack(const Tensor& b);
@@ -61,9 +62,9 @@ class IntegerMatrices {
   MatrixLayout layout_;
   Requantizer after_;
   std::uint8_t flip_;
-  std::uint8_t a_zero_ = 0;  ///< Of the flipped elements.
-  Dim depth_;                ///< In whole groups.
-  Dim columns_;              ///< In whole panels.
+  std::uint8_t a_zero_ = 0;  ///< a's zero point, once xor with flip_ has made a unsigned.
+  Dim depth_;                ///< Rounded up to whole groups.
+  Dim columns_;              ///< Rounded up to whole panels.
   Dim b_excess_ = 0;         ///< How far the stored weights are above the packed ones, which are signed.
   Tensor panels_;
   // For each packed column:
@@ -85,7 +86,7 @@ class FloatMatrices {
   Dim output_size() const { return static_cast<Dim>(element_size(result_)); }
   Element zero() const { return 0; }
 
-  /// False if a weight would make more than a zero of the padding.
+  /// False if there is padding and a weight is not finite, since 0 times it would be NaN.
   bool pack(const Tensor& b);
   bool set_terms(const Terms& terms, bool wraps);
   bool multiply(Rows<const Element> a, const Block& block, Rows<std::byte> out, Scratch& scratch) const;
@@ -103,7 +104,7 @@ class FloatMatrices {
   ElementType result_;
   bool padded_;
 
-  Dim columns_;  ///< In whole panels.
+  Dim columns_;  ///< Rounded up to whole panels.
   Tensor panels_;
   std::vector<double> bias_;
 };

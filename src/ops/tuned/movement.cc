@@ -1,6 +1,7 @@
-// Twins of Tile and Transpose.
+// Twins of Tile, Broadcast and Transpose.
 #include <cstring>
 
+#include "ops/movement.h"
 #include "ops/tuned/twins.h"
 #include "tensor/elements.h"
 
@@ -125,7 +126,8 @@ struct Transposition {
 
 }  // namespace
 
-Twin tile_twin(const Dims& multiples, const Slot& slot) {
+Twin tile_twin(const ops::Tile& op, const Slot& slot) {
+  const Dims& multiples = op.multiples;
   // Innermost first. An axis that does not repeat is part of the one outside it.
   std::vector<TileAxis> axes{{static_cast<Dim>(element_size(slot.in[0].type)), 1, 1, 1}};
   for (Dim axis = std::ssize(multiples) - 1; axis >= 0; --axis) {
@@ -143,8 +145,18 @@ Twin tile_twin(const Dims& multiples, const Slot& slot) {
           }};
 }
 
-Twin transpose_twin(const Dims& permutation, const Slot& slot) {
-  return {"Transpose", [transpose = Transposition(slot.in[0], permutation), context = slot.context](
+// A broadcast is a tiling of the axes of extent 1.
+Twin broadcast_twin(const ops::Broadcast& op, const Slot& slot) {
+  Slot tiled = slot;
+  Shape& shape = tiled.in[0].shape;
+  ops::Tile tile{op.shape};
+  shape.insert(shape.begin(), op.shape.size() - shape.size(), 1);
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) tile.multiples[axis] /= shape[axis];
+  return tile_twin(tile, tiled);
+}
+
+Twin transpose_twin(const ops::Transpose& op, const Slot& slot) {
+  return {"Transpose", [transpose = Transposition(slot.in[0], op.permutation), context = slot.context](
                            ops::Inputs in, ops::Outputs out, Workers& workers) {
             return transpose(*context, workers, in[0], out[0]);
           }};

@@ -16,7 +16,7 @@ using enum ElementType;
 /// One of an operator's matrix products: a group of a Conv, or one index of a MatMul's leading axes.
 struct Part {
   Dim matrix;
-  Dim input;  ///< The positions of its first elements.
+  Dim input;  ///< The position of its first element in the input, and `output` in the result.
   Dim output;
 };
 
@@ -145,7 +145,7 @@ Twin twin_for(const Op& op, Problem problem, const Slot& slot, const Requantizer
   const ElementType b = slot.in[1].type;
   const std::string name(Op::kTraits.name);
 
-  // Filling a panel would multiply the memory of a long, thin matrix.
+  // Packing rounds the columns up to a whole panel, which for a long, thin matrix takes too much memory.
   if (layout.columns < 8 && layout.count * layout.depth > 1 << 18) return {};
 
   if (is_byte_integer(a) && is_byte_integer(b) && op.type == int32) {

@@ -15,24 +15,24 @@ bool is_requantization(const ops::Operator& op);
 
 class Requantizer {
  public:
-  /// One that keeps int32 sums as they are.
+  /// A requantizer that leaves int32 sums unchanged.
   Requantizer() = default;
 
   /// For `op` on a tensor like x. `parameters` are its other two operands, and then a Clamp's bounds if there is one.
   /// Nothing, unless they vary along x's last axis at most and the loops cover the case.
   static std::optional<Requantizer> of(const ops::Operator& op, const Spec& x, ops::Inputs parameters);
 
-  /// Becomes this Rescale, with one factor or one for each column. False if the loops do not cover it.
+  /// Sets it to apply this Rescale, with one factor or one for each column. False if the loops do not cover it.
   bool set_fixed(const ops::Rescale& op, std::span<const Multiplier> factors, std::int64_t low, std::int64_t high);
 
-  /// Becomes one that only changes the type, of values that fit it.
+  /// Sets it only to store values as `type`, which they must fit.
   void set_narrowing(ElementType type);
 
   bool keeps_sums() const { return method_ == Method::keep; }
   bool per_column() const { return per_column_; }
   Dim output_size() const { return narrowing_.bytes; }
 
-  /// x starts at this column. False if some element might have a verdict.
+  /// x's first column is column `column` of the whole tensor. False if some element might have a verdict.
   bool apply(const Target& target, Rows<const std::int32_t> x, Dim column, Rows<std::byte> out, Extent extent) const;
   bool apply(const Target& target, Rows<const float> x, Dim column, Rows<std::byte> out, Extent extent) const;
 

@@ -11,7 +11,7 @@
 namespace qref::tuned {
 namespace {
 
-/// Less work than this is done sooner than another thread starts on it.
+/// Work of fewer cycles stays on one thread, because waking another would take longer.
 constexpr Dim kCyclesWorthSharing = 20'000;
 
 template <class T>

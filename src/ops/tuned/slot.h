@@ -16,7 +16,7 @@ class Scratch {
  public:
   enum Use { inputs, strip, sums, pointers, kUseCount };
 
-  /// A padded array that holds anything, good until the next call for this use.
+  /// An array of `count` + kPadding elements with unspecified values. It is valid until the next call with this `use`.
   template <class T>
   T* take(Use use, Dim count) {
     return static_cast<T*>(take_bytes(use, (count + kPadding) * static_cast<Dim>(sizeof(T))));
@@ -39,7 +39,7 @@ class Context {
     return share_ranges(workers, count, cycles, std::cref(work));
   }
 
-  /// The calling thread's.
+  /// The scratch memory of the thread that runs the plan.
   Scratch& scratch() { return scratch_[0]; }
 
   const Target& target;
@@ -53,7 +53,7 @@ class Context {
 struct Operand : Spec {
   Tensor constant;
 
-  /// Present, and not the same in every run.
+  /// Whether the operand is present and is not a constant.
   bool varies() const { return type != ElementType::undefined && !constant; }
 };
 
@@ -74,7 +74,7 @@ class Preparation {
  public:
   explicit Preparation(bool varies) : varies_(varies) {}
 
-  /// Gives what `prepare` last gave: whether the twin can go on.
+  /// Calls `prepare` if it is due, and returns its latest result: false if the twin must decline.
   template <class Prepare>
   bool update(const Prepare& prepare) {
     if (varies_ || !done_) ok_ = prepare();

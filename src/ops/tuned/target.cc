@@ -33,7 +33,7 @@ namespace qref::tuned::HWY_NAMESPACE {
 namespace {
 
 #include "ops/tuned/vector/lanes.inc"
-// The rest use that one, but not each other.
+// The files below depend on lanes.inc, but not on each other.
 #include "ops/tuned/vector/elementary.inc"
 #include "ops/tuned/vector/float_product.inc"
 #include "ops/tuned/vector/integer_product.inc"

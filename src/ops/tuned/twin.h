@@ -30,10 +30,10 @@ struct Twin {
 /// The vector kernels of one instruction set.
 struct Target;
 
-/// Those that this host can run, best first.
+/// The names of the targets that this host can run, best first.
 std::vector<std::string> target_names();
 
-/// Null unless `name` is among them.
+/// Null unless `name` is among target_names().
 const Target* find_target(std::string_view name);
 
 }  // namespace qref::tuned

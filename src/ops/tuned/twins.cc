@@ -1,56 +1,100 @@
+// The table of twins.
 #include "ops/tuned/twins.h"
+
+#include <array>
+#include <type_traits>
 
 #include "ops/gelu.h"
 #include "ops/movement.h"
 #include "ops/pool.h"
 #include "ops/products.h"
+#include "ops/quantize.h"
 #include "ops/quantized_lstm.h"
 #include "ops/reduce.h"
+#include "ops/rescale.h"
 #include "ops/rnn.h"
 
 namespace qref::tuned {
 namespace {
 
-/// Whether a sum that never leaves its type is just the sum.
-bool is_plain_sum(ops::Accumulation accumulation) {
-  using enum ops::Accumulation;
-  return accumulation == total_fits || accumulation == every_sum_fits || accumulation == wraps ||
-         accumulation == saturates;
+/// Whether a sum that stays inside its type is the exact sum, which is all that the twins compute.
+template <class Product>
+bool sums_exactly(const Product& op, const Slot& /*slot*/) {
+  switch (op.accumulation) {
+    case ops::Accumulation::total_fits:
+    case ops::Accumulation::every_sum_fits:
+    case ops::Accumulation::wraps:
+    case ops::Accumulation::saturates: return true;
+    case ops::Accumulation::saturates_pairs: break;
+  }
+  return false;
 }
 
-/// A broadcast is a tiling of the axes of extent 1.
-Twin broadcast_twin(Slot slot) {
-  Shape& shape = slot.in[0].shape;
-  Dims multiples = slot.out[0].shape;
-  shape.insert(shape.begin(), multiples.size() - shape.size(), 1);
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) multiples[axis] /= shape[axis];
-  return tile_twin(multiples, slot);
+template <class Op>
+bool always(const Op& /*op*/, const Slot& /*slot*/) {
+  return true;
 }
+
+/// Each output channel reads one input channel of its own.
+bool is_depthwise(const ops::Conv& op, const Slot& slot) {
+  return sums_exactly(op, slot) && op.groups == slot.in[0].shape.back() && op.groups == slot.in[1].dim(0);
+}
+
+bool is_float32_erf_form(const ops::Gelu& op, const Slot& slot) {
+  return !op.tanh_form && slot.in[0].type == ElementType::float32;
+}
+
+bool is_int32_sum(const ops::Reduce& op, const Slot& /*slot*/) {
+  return op.function == ops::Binary::add && op.type == ElementType::int32 && !op.axes.empty();
+}
+
+bool has_scalar_bounds(const ops::Clamp& /*op*/, const Slot& slot) {
+  return element_count(slot.in[1].shape) == 1 && element_count(slot.in[2].shape) == 1;
+}
+
+/// One row of the table: kMake(op, slot), if `op` is an Op and kTest(op, slot) holds. `after` is null, or a
+/// requantization to fuse, which only a maker with that third parameter can do.
+template <class Op, bool (*kTest)(const Op&, const Slot&), auto kMake>
+Twin row(const ops::Operator& op, const Slot& slot, const Requantizer* after) {
+  const Op* const attributes = op.as<Op>();
+  if (attributes == nullptr || !kTest(*attributes, slot)) return {};
+  if constexpr (std::is_invocable_v<decltype(kMake), Op, Slot, Requantizer>) {
+    return kMake(*attributes, slot, after != nullptr ? *after : Requantizer());
+  } else {
+    return after == nullptr ? kMake(*attributes, slot) : Twin{};
+  }
+}
+
+template <class Op>
+Twin unclamped_requantize_twin(const Op& op, const Slot& slot) {
+  return requantize_twin(ops::Operator(op), slot);
+}
+
+/// Operator, test and maker. The first row that gives a twin wins. A maker may still find that its loops do not cover
+/// the operands' types or layout, and give none.
+constexpr std::array kTwins{
+    &row<ops::MatMul, sums_exactly, mat_mul_twin>,
+    &row<ops::Conv, is_depthwise, depthwise_twin>,
+    &row<ops::Conv, sums_exactly, conv_twin>,
+    &row<ops::Pool, always, pool_twin>,
+    &row<ops::Rescale, always, unclamped_requantize_twin<ops::Rescale>>,
+    &row<ops::Quantize, always, unclamped_requantize_twin<ops::Quantize>>,
+    &row<ops::Gelu, is_float32_erf_form, gelu_twin>,
+    &row<ops::Rnn, always, rnn_twin>,
+    &row<ops::QuantizedLstm, always, quantized_lstm_twin>,
+    &row<ops::Binary, always, binary_twin>,
+    &row<ops::Clamp, has_scalar_bounds, clamp_twin>,
+    &row<ops::Reduce, is_int32_sum, reduce_twin>,
+    &row<ops::Tile, always, tile_twin>,
+    &row<ops::Broadcast, always, broadcast_twin>,
+    &row<ops::Transpose, always, transpose_twin>,
+};
 
 }  // namespace
 
-Twin twin_of(const ops::Operator& op, const Slot& slot) {
-  if (const auto* gelu = op.as<ops::Gelu>()) return gelu_twin(*gelu, slot);
-  if (const auto* rnn = op.as<ops::Rnn>()) return rnn_twin(*rnn, slot);
-  if (const auto* lstm = op.as<ops::QuantizedLstm>()) return quantized_lstm_twin(*lstm, slot);
-  if (const auto* tile = op.as<ops::Tile>()) return tile_twin(tile->multiples, slot);
-  if (const auto* transpose = op.as<ops::Transpose>()) return transpose_twin(transpose->permutation, slot);
-  if (const auto* binary = op.as<ops::Binary>()) return binary_twin(*binary, slot);
-  if (const auto* reduce = op.as<ops::Reduce>()) return reduce_twin(*reduce, slot);
-  if (op.as<ops::Clamp>()) return clamp_twin(slot);
-  if (op.as<ops::Broadcast>()) return broadcast_twin(slot);
-  if (is_requantization(op)) return requantize_twin(op, slot);
-  return product_twin(op, slot, {});
-}
-
-Twin product_twin(const ops::Operator& op, const Slot& slot, const Requantizer& after) {
-  if (const auto* mat_mul = op.as<ops::MatMul>()) {
-    return is_plain_sum(mat_mul->accumulation) ? mat_mul_twin(*mat_mul, slot, after) : Twin{};
-  }
-  if (const auto* pool = op.as<ops::Pool>()) return pool_twin(*pool, slot, after);
-  if (const auto* conv = op.as<ops::Conv>(); conv && is_plain_sum(conv->accumulation)) {
-    Twin depthwise = depthwise_twin(*conv, slot, after);
-    return depthwise.run ? depthwise : conv_twin(*conv, slot, after);
+Twin twin_of(const ops::Operator& op, const Slot& slot, const Requantizer* after) {
+  for (const auto make : kTwins) {
+    if (Twin twin = make(op, slot, after); twin.run) return twin;
   }
   return {};
 }

@@ -8,6 +8,8 @@
 
 namespace qref::ops {
 struct Binary;
+struct Broadcast;
+struct Clamp;
 struct Conv;
 struct Gelu;
 struct MatMul;
@@ -15,37 +17,38 @@ struct Pool;
 struct QuantizedLstm;
 struct Reduce;
 struct Rnn;
+struct Tile;
+struct Transpose;
 }  // namespace qref::ops
 
 namespace qref::tuned {
 
-/// Any operator on its own.
-Twin twin_of(const ops::Operator& op, const Slot& slot);
+/// The twin of one operator, from the table in twins.cc. With `after`, only one whose int32 sums go through that
+/// requantization before they are stored.
+Twin twin_of(const ops::Operator& op, const Slot& slot, const Requantizer* after = nullptr);
 
 /// A Rescale or Quantize, with or without a Clamp. The Clamp's bounds follow the three operands.
 Twin requantize_twin(const ops::Operator& op, const Slot& slot);
 
-/// The same, to fuse with a product. Nothing unless its parameters are constant.
+/// Those operators as the `after` of twin_of(). Nothing unless their parameters are constant.
 std::optional<Requantizer> constant_requantizer(const ops::Operator& op, const Slot& slot);
-
-/// A Conv, MatMul or Pool whose int32 sums go through `after`. For any other result `after` must keep the sums.
-Twin product_twin(const ops::Operator& op, const Slot& slot, const Requantizer& after);
 
 /// (x) -> table[bits of x], or (a, b) -> table[bits of a, bits of b] for two byte tensors, where b repeats to a's size.
 Twin table_twin(Tensor table, const std::shared_ptr<Context>& context);
 
-// Those that the functions above choose from.
+// The makers of the table. Each may assume the test in its row.
 Twin mat_mul_twin(const ops::MatMul& op, const Slot& slot, const Requantizer& after);
 Twin conv_twin(const ops::Conv& op, const Slot& slot, const Requantizer& after);
 Twin depthwise_twin(const ops::Conv& op, const Slot& slot, const Requantizer& after);
 Twin pool_twin(const ops::Pool& op, const Slot& slot, const Requantizer& after);
 Twin binary_twin(const ops::Binary& op, const Slot& slot);
-Twin clamp_twin(const Slot& slot);
+Twin clamp_twin(const ops::Clamp& op, const Slot& slot);
 Twin reduce_twin(const ops::Reduce& op, const Slot& slot);
 Twin gelu_twin(const ops::Gelu& op, const Slot& slot);
 Twin rnn_twin(const ops::Rnn& op, const Slot& slot);
 Twin quantized_lstm_twin(const ops::QuantizedLstm& op, const Slot& slot);
-Twin tile_twin(const Dims& multiples, const Slot& slot);
-Twin transpose_twin(const Dims& permutation, const Slot& slot);
+Twin broadcast_twin(const ops::Broadcast& op, const Slot& slot);
+Twin tile_twin(const ops::Tile& op, const Slot& slot);
+Twin transpose_twin(const ops::Transpose& op, const Slot& slot);
 
 }  // namespace qref::tuned

@@ -88,7 +88,7 @@ HWY_INLINE void copy_flipped(const std::uint8_t* x, Dim count, std::uint8_t flip
 /// kRows rows of a, from `first`, times all of b.
 template <class Dot, int kRows>
 HWY_NOINLINE void multiply_strip(const IntegerProduct& product, Dim first) {
-  // Past the depth the strip holds anything, and b zeros.
+  // Past the depth, the strip's values do not matter, because b is 0 there.
   const Dim depth = round_up(product.depth, Dot::kGroup);
   const Rows strip{reinterpret_cast<typename Dot::Element*>(product.scratch), depth};
   for (Dim r = 0; r < kRows; ++r) copy_flipped(product.a[first + r], product.depth, product.flip, strip[r]);

@@ -74,7 +74,7 @@ HWY_INLINE Ints saturated(std::int64_t x) {
 }
 
 bool rescale(const FixedScaling& given, Rows<const std::int32_t> x, Rows<std::byte> out, Extent extent) {
-  const FixedScaling s = given;  // A copy, which no store can change.
+  const FixedScaling s = given;  // A local copy, so that stores cannot alias it and force reloads.
   const Narrowing& n = s.narrowing;
   const Dim column_mask = s.per_column ? -1 : 0;
 

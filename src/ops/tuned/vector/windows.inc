@@ -11,7 +11,7 @@ void center(const std::uint8_t* x, Dim count, std::uint8_t flip, std::int32_t ze
 /// out = finish(the fold of combine(so far, tap, weight) from `start`, bias)
 template <class T, class Sum, class Combine, class Finish>
 HWY_INLINE void fold_windows(const WindowRow<T, Sum>& given, T start, const Combine& combine, const Finish& finish) {
-  const WindowRow<T, Sum> row = given;  // A copy, which no store can change.
+  const WindowRow<T, Sum> row = given;  // A local copy, so that stores cannot alias it and force reloads.
   const hn::ScalableTag<T> d;
   const hn::ScalableTag<Sum> of_sums;
   in_strips<7>(row.extent.rows, [&](auto pixels, Dim first) QREF_INLINE {
