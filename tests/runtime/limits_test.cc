@@ -1,6 +1,7 @@
 // The limits on work and memory, and cancelling.
 #include "graph/work.h"
 #include "ops/fourier.h"
+#include "ops/gru.h"
 #include "ops/lstm.h"
 #include "ops/movement.h"
 #include "ops/pool.h"
