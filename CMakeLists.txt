@@ -22,6 +22,10 @@ include(cmake/Dependencies.cmake)
 include(cmake/Components.cmake)
 add_subdirectory(src)
 
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/Layers.cmake)
+endif()
+
 if(QREF_BUILD_PYTHON)
   add_subdirectory(python)
 endif()

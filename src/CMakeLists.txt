@@ -1,4 +1,4 @@
-# Each folder may use those before it, except that no loader knows another.
+# cmake/CheckLayers.cmake says which folder may use which.
 add_subdirectory(tensor)
 add_subdirectory(quant)
 add_subdirectory(ops)
