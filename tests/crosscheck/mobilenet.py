@@ -86,7 +86,7 @@ def images(seed: int, count: int, side: int = 224) -> list[NDArray[np.float32]]:
     return [random.normal(0, 1, (1, 3, side, side)).astype(np.float32) for _ in range(count)]
 
 
-class _Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
+class Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
     def __init__(self, samples: list[NDArray[np.float32]]) -> None:
         self.feeds: Iterator[dict[str, NDArray[np.float32]]] = iter([{INPUT: sample} for sample in samples])
 
@@ -114,7 +114,7 @@ def write_quantized(
         quantization.quantize_static(
             source,
             path,
-            _Calibration(images(seed, 4, side)),
+            Calibration(images(seed, 4, side)),
             quant_format=quantization.QuantFormat.QDQ if form == "qdq" else quantization.QuantFormat.QOperator,
             activation_type=types[activations],
             weight_type=types[weights],

@@ -3,8 +3,9 @@
 import sys
 
 import numpy as np
+import onnx
 from onnx import helper
-from ort_harness import Array, Checks, make_model, run_ort
+from ort_harness import Array, Checks, Feeds, make_model, run_ort
 
 
 def saturating_pair_sums(checks: Checks) -> None:
@@ -25,8 +26,8 @@ def saturating_pair_sums(checks: Checks) -> None:
     )
 
 
-def optimization_levels(checks: Checks) -> None:
-    """A QDQ group rounds its float steps when it runs as written, and other ones when it runs as a QLinear operator."""
+def qdq_product(activation: str = "") -> tuple[onnx.ModelProto, Feeds, Feeds]:
+    """A QDQ MatMul of every pair of bytes, with its inputs and its constants."""
     feeds = {"a": np.arange(256, dtype=np.uint8).reshape(256, 1)}
     constants: dict[str, Array] = {
         "b": np.arange(256, dtype=np.uint8).reshape(1, 256),
@@ -37,10 +38,16 @@ def optimization_levels(checks: Checks) -> None:
     nodes = [
         helper.make_node("DequantizeLinear", ["a", "scale", "zero"], ["real_a"]),
         helper.make_node("DequantizeLinear", ["b", "scale", "zero"], ["real_b"]),
-        helper.make_node("MatMul", ["real_a", "real_b"], ["real_y"]),
-        helper.make_node("QuantizeLinear", ["real_y", "y_scale", "zero"], ["y"]),
+        helper.make_node("MatMul", ["real_a", "real_b"], ["product"]),
+        *([helper.make_node(activation, ["product"], ["activated"])] if activation else []),
+        helper.make_node("QuantizeLinear", ["activated" if activation else "product", "y_scale", "zero"], ["y"]),
     ]
-    model = make_model(nodes, feeds, constants, np.uint8)
+    return make_model(nodes, feeds, constants, np.uint8), feeds, constants
+
+
+def optimization_levels(checks: Checks) -> None:
+    """A QDQ group rounds its float steps when it runs as written, and other ones when it runs as a QLinear operator."""
+    model, feeds, constants = qdq_product()
     a, b = feeds["a"].astype(np.float32), constants["b"].astype(np.float32)
     scale, y_scale = constants["scale"], constants["y_scale"]
     literal = np.rint((a * scale) * (b * scale) / y_scale).astype(np.uint8)
@@ -54,10 +61,20 @@ def optimization_levels(checks: Checks) -> None:
     checks.expect_equal("qref, qdq=integer", checks.run_qref(model, feeds, "--arithmetic", "qdq=integer"), integer)
 
 
+def relu_inside_a_group(checks: Checks) -> None:
+    """onnxruntime's optimizer drops a Relu that the QuantizeLinear makes redundant. qref runs that group as written."""
+    model, feeds, _ = qdq_product("Relu")
+    found = checks.run_qref(model, feeds, "--arithmetic", "qdq=integer")
+    checks.expect_equal("qref, qdq=integer, with a Relu", found, run_ort(model, feeds))
+    differing = np.count_nonzero(found != run_ort(model, feeds, optimized=True))
+    print(f"with a Relu in the group, qdq=integer and onnxruntime's optimized run differ in {differing} elements")
+
+
 def main() -> int:
     checks = Checks(__doc__)
     saturating_pair_sums(checks)
     optimization_levels(checks)
+    relu_inside_a_group(checks)
     return checks.finish()
 
 
