@@ -60,7 +60,7 @@ void DirectCall::finish(const std::vector<Delivery>& deliveries) && {
   const Plan plan = make_plan(std::move(builder_).finish(wanted), machine.target(), options_.limits);
   std::vector<Tensor> results = machine.run(plan, inputs_);
 
-  // A plan may pass an input through, and the caller's buffer may not last.
+  // The result may alias an input, whose buffer the caller may free or overwrite.
   for (Tensor& result : results) {
     if (result.storage().use_count() == 0) result = cloned(result);
   }

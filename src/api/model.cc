@@ -21,7 +21,7 @@ LoadedModel load_bytes(std::string_view bytes, std::optional<std::string> folder
   if (found.format.load == nullptr) unsupported("{}", found.format.refusal);
   std::string without_preamble;
   if (found.preamble > 0) {
-    // Lines keep their numbers.
+    // Blank lines replace the preamble, so that messages give the file's own line numbers.
     without_preamble.assign(std::ranges::count(bytes.substr(0, found.preamble), '\n'), '\n');
     bytes = without_preamble.append(bytes.substr(found.preamble));
   }
@@ -35,7 +35,7 @@ std::vector<std::string> names_of(const std::vector<TensorId>& ids, const Progra
   return names;
 }
 
-// Levenshtein's, row by row.
+// The Levenshtein distance, computed row by row.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   Dims row = iota(std::ssize(b) + 1);
   for (const char letter : a) {

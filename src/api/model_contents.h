@@ -12,7 +12,7 @@ namespace qref {
 
 struct Model::Contents {
   LoadedModel loaded;
-  std::string name;  ///< Of its file, for messages.
+  std::string name;  ///< The file's name, for messages.
   LoadOptions options;
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;

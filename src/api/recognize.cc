@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::string_view kBlank = " \t\r\n\f\v";
 
-// `rest` from its next token on.
+// Skips the blanks and comments that `rest` starts with.
 std::string_view past_comments(std::string_view rest) {
   while (true) {
     rest.remove_prefix(std::min(rest.find_first_not_of(kBlank), rest.size()));
@@ -46,7 +46,7 @@ bool looks_like_text(std::string_view bytes) {
 }
 
 Recognized recognize_text(std::string_view bytes) {
-  // A comment would run to the end of such a file.
+  // Only LF ends a comment, so the first comment would swallow a file whose lines end in a bare CR.
   require(bytes.find('\n') != std::string_view::npos || std::ranges::count(bytes, '\r') < 2,
           "the file's lines end in a bare carriage return: save it with LF or CRLF");
   const std::string_view first = first_token_on(bytes);

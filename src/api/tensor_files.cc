@@ -15,7 +15,7 @@ Result<Tensor> read_tensor(const std::string& path, const Limits& limits) noexce
     try {
       return is_npy(bytes) ? decode_npy(bytes, limits) : onnx::read_tensor_proto(bytes, limits);
     } catch (const Error& error) {
-      if (error.status.verdict == Verdict::unsupported) throw;
+      if (error.status.verdict == Verdict::unsupported || error.status.verdict == Verdict::internal) throw;
       file_error(path,
                  (is_npy(bytes) ? "" : "it is no .npy file, and read as an ONNX TensorProto, ") + error.status.reason);
     }

@@ -7,6 +7,7 @@
 #include "graph/lowering.h"
 #include "graph/work.h"
 #include "tensor/error.h"
+#include "tensor/nesting.h"
 
 namespace qref {
 namespace {
@@ -19,8 +20,7 @@ class Checker {
 
   void check(const Program& program) {
     if (!seen_.insert(&program).second) return;
-    if (++depth_ > limits_.nesting)
-      past_limit(Limit::nesting, "subgraphs nest deeper than the limit of {}", limits_.nesting);
+    check_nesting("subgraphs", ++depth_, limits_);
     Builder builder(limits_, &budget_);
     Values values(program.tensors.size());  // Absent where the type or shape is not known before a run.
     for (const TensorId id : program.inputs) values[id] = as_declared(builder, program.tensors[id]);

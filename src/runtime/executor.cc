@@ -5,6 +5,7 @@
 
 #include "tensor/elements.h"
 #include "tensor/error.h"
+#include "tensor/nesting.h"
 
 namespace qref {
 namespace {
@@ -177,8 +178,7 @@ void Executor::run_stage(Routine& routine, const Stage& stage, const std::string
 }
 
 std::vector<Tensor> Executor::call(const Program& program, std::vector<Tensor> arguments, const std::string& prefix) {
-  if (++depth_ > limits_.nesting)
-    past_limit(Limit::nesting, "subgraphs nest deeper than the limit of {}", limits_.nesting);
+  check_nesting("subgraphs", ++depth_, limits_);
   require(arguments.size() == program.inputs.size(), "subgraph \"{}\" is given {} values, expected {}", program.name,
           arguments.size(), program.inputs.size());
   auto found = subroutines_.find(&program);

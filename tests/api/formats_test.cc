@@ -3,6 +3,7 @@
 #include "api/recognize.h"
 #include "qref/model.h"
 #include "support/catch.h"
+#include "support/helpers.h"
 
 namespace qref {
 namespace {
@@ -57,6 +58,12 @@ TEST_CASE("a format that cannot be loaded says why") {
   const Status status = Model::parse("\x14\0\0\0ORTM\x0C\0"s).status();
   CHECK(status.verdict == Verdict::unsupported);
   CHECK_THAT(status.reason, Contains("ORT format") && Contains("optimized_model_filepath"));
+}
+
+TEST_CASE("a FlatBuffer that is refused for memory names that limit", "[tosa]") {
+  const Status status = Model::load(test::testdata("rescale.tosa"), {.limits = {.memory_bytes = 100}}).status();
+  CHECK_THAT(status.reason, Contains("the model's parts take more"));
+  CHECK(status.limit == Limit::memory_bytes);
 }
 
 }  // namespace

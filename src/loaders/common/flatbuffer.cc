@@ -23,11 +23,18 @@ struct FlatBuffer::State {
   std::optional<fb::Verifier> verifier;
 
   // Many offsets may lead to one table or vector, so a small file could describe an enormous model.
-  Dim allowance = 0;
+  Dim bytes_read = 0;
+  Dim most_for_its_size = 0;
+  Dim memory_limit = 0;
 
   void spend(Dim bytes) {
-    allowance -= bytes;
-    if (allowance < 0) unsupported("the file refers to its parts so often that the model is past the limit on memory");
+    bytes_read += bytes;
+    if (bytes_read > most_for_its_size) {
+      unsupported("the file refers to its parts so often that they come to more than {} bytes", most_for_its_size);
+    }
+    if (bytes_read > memory_limit) {
+      past_limit(Limit::memory_bytes, "the model's parts take more than the limit on memory, {} bytes", memory_limit);
+    }
   }
 };
 
@@ -38,7 +45,7 @@ constexpr Dim kEntryCost = 64;      // What a table or string costs besides its 
 
 void parse_schema(fb::Parser& parser, const std::string& schema) {
   parser.opts.no_warnings = true;
-  if (!parser.Parse(schema.c_str())) unsupported("FlatBuffers refuses the built-in schema: {}", parser.error_);
+  if (!parser.Parse(schema.c_str())) internal_error("FlatBuffers refuses the built-in schema: {}", parser.error_);
 }
 
 }  // namespace
@@ -65,7 +72,8 @@ FlatBuffer::FlatBuffer(const std::string& schema, std::string_view bytes, bool i
   }
   constexpr fb::uoffset_t kNoLimit = std::numeric_limits<fb::uoffset_t>::max();
   state_->verifier.emplace(state_->start, size, kNoLimit, kNoLimit);
-  state_->allowance = std::min(kMostExpansion * static_cast<Dim>(size), limits.memory_bytes);
+  state_->most_for_its_size = kMostExpansion * static_cast<Dim>(size);
+  state_->memory_limit = limits.memory_bytes;
 }
 
 FlatBuffer::~FlatBuffer() = default;

@@ -5,6 +5,8 @@
 
 #include <cstdint>
 
+#include "tensor/error.h"
+
 namespace qref {
 
 /// Calls work(T{}) with the C++ type of an integer, a bool, an enum or a union's type.
@@ -18,7 +20,10 @@ auto with_integer_type(flatbuffers::BaseType type, Work&& work) {
     case flatbuffers::BASE_TYPE_UINT: return work(std::uint32_t{});
     case flatbuffers::BASE_TYPE_LONG: return work(std::int64_t{});
     case flatbuffers::BASE_TYPE_ULONG: return work(std::uint64_t{});
-    default: return work(std::uint8_t{});  // A byte, a bool, or a union's type.
+    case flatbuffers::BASE_TYPE_UCHAR:
+    case flatbuffers::BASE_TYPE_BOOL:
+    case flatbuffers::BASE_TYPE_UTYPE: return work(std::uint8_t{});
+    default: internal_error("FlatBuffers' base type {} was read as an integer", static_cast<int>(type));
   }
 }
 

@@ -22,7 +22,7 @@ struct ModelFile {
   /// Valid only during the load. A text has lost its byte-order mark and the words of its title line.
   std::string_view bytes;
   bool is_text = false;
-  std::optional<std::string> folder;  ///< That the file is in. A model loaded from memory has none.
+  std::optional<std::string> folder;  ///< The file's folder. A model loaded from memory has none.
 };
 
 struct LoadedModel {

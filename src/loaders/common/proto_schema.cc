@@ -11,7 +11,7 @@ namespace {
 
 namespace pb = google::protobuf;
 
-[[noreturn]] void refuse_schema() { unsupported("this version of protobuf refuses the built-in schema"); }
+[[noreturn]] void refuse_schema() { internal_error("this version of protobuf refuses the built-in schema"); }
 
 pb::FileDescriptorProto only_file(std::string_view descriptors) {
   pb::FileDescriptorSet set;

@@ -9,6 +9,7 @@
 
 #include "loaders/common/words.h"
 #include "tensor/error.h"
+#include "tensor/nesting.h"
 
 namespace qref {
 namespace {
@@ -54,9 +55,8 @@ TextProto::TextProto(std::string_view source, const pb::Descriptor& type, const 
   // The tokenizer reports some errors, such as a bad escape, and goes on.
   if (parser.Parse(&stream, message_) && error.reason.empty()) return;
   at_place(error.place, [&] {
-    if (error.reason.find("too deep") != std::string::npos) {
-      past_limit(Limit::nesting, "messages nest deeper than the limit of {}", limits.nesting);
-    }
+    // The parser stops one level past its recursion limit.
+    if (error.reason.find("too deep") != std::string::npos) check_nesting("messages", limits.nesting + 1, limits);
     fail(Verdict::invalid, is_at_end(error.place, source) ? kEndsTooSoon : "syntax error: " + error.reason);
   });
 }
@@ -78,7 +78,7 @@ TextPosition TextPosition::field(std::string_view name, int index) const {
   const pb::FieldDescriptor* descriptor = type_->FindFieldByName(std::string(name));
   if (descriptor == nullptr || descriptor->is_repeated() != (index >= 0)) return inner;
 #pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wdeprecated-declarations"  // Only the newest protobuf has its successor.
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"  // GetLocation's replacement is too new.
   const auto location = tree_->GetLocation(descriptor, index);
 #pragma GCC diagnostic pop
   if (location.line >= 0) inner.place_ = {location.line + 1, location.column + 1};

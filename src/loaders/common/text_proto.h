@@ -40,7 +40,7 @@ class TextProto {
   const google::protobuf::Message& message() const { return *message_; }
   TextPosition position() const { return {type_, &tree_}; }
 
-  /// Gives message() up to the generated class of its type. The positions stay.
+  /// Converts message() to the generated class of its type, and frees it. position() stays valid.
   void move_to(google::protobuf::MessageLite& generated);
 
  private:

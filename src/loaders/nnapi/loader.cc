@@ -6,6 +6,7 @@
 #include "loaders/nnapi/op.h"
 #include "loaders/nnapi/operands.h"
 #include "loaders/nnapi/writer.h"
+#include "tensor/nesting.h"
 
 namespace qref::nnapi {
 namespace {
@@ -61,20 +62,15 @@ class Translator {
     Dim height = 0;  // Of the longest chain of calls that starts here.
   };
 
-  void check_nesting(Dim levels) const {
-    if (levels > limits_.nesting)
-      past_limit(Limit::nesting, "subgraphs nest deeper than the limit of {}", limits_.nesting);
-  }
-
   // Translates a referenced subgraph, after all that it refers to.
   const Referenced& visit(std::size_t index, Dim depth) {
     Referenced& entry = referenced_[index];
     if (entry.callee.program) return entry;
     require(!entry.entered, "subgraph {} refers to itself, perhaps through others", index);
-    check_nesting(depth);
+    check_nesting("subgraphs", depth, limits_);
     entry.entered = true;
     entry.height = 1 + visit_callees(model_.referenced[index], depth);
-    check_nesting(entry.height);
+    check_nesting("subgraphs", entry.height, limits_);
     entry.callee = translate(model_.referenced[index], text("subgraph{}", index));
     return entry;
   }

@@ -8,6 +8,7 @@
 #include "loaders/onnx/graph/scope.h"
 #include "loaders/onnx/quantized/integer_qdq.h"
 #include "tensor/error.h"
+#include "tensor/nesting.h"
 
 namespace qref::onnx {
 namespace {
@@ -72,8 +73,7 @@ class Loader {
   };
 
   void add_nodes(const std::vector<SourceNode>& nodes, Scope& scope, const Context& context) {
-    if (++depth_ > limits_.nesting)
-      past_limit(Limit::nesting, "graphs and functions nest deeper than the limit of {}", limits_.nesting);
+    check_nesting("graphs and functions", ++depth_, limits_);
     for (const SourceNode& source : nodes) within(source.info, [&] { add_node(source, scope, context); });
     --depth_;
   }
@@ -179,8 +179,12 @@ class Loader {
   void charge(std::size_t items, std::size_t bytes) {
     if (calls_.empty()) return;
     expansion_ += static_cast<Dim>(items * kBytesPerItem + bytes);
-    const Dim limit = std::min(kExpansionLimit, limits_.memory_bytes);
-    if (expansion_ > limit) unsupported("the model's functions expand to more than {} bytes", limit);
+    if (expansion_ > kExpansionLimit)
+      unsupported("the model's functions expand to more than {} bytes", kExpansionLimit);
+    if (expansion_ > limits_.memory_bytes) {
+      past_limit(Limit::memory_bytes, "the model's functions expand to more than the limit of {} bytes",
+                 limits_.memory_bytes);
+    }
   }
 
   void charge_names(const std::vector<std::string>& names, const Scope& scope) {
@@ -191,7 +195,7 @@ class Loader {
   const Limits& limits_;
   std::map<std::pair<std::string, Dim>, Resolved> operators_;  // By type and opset.
   std::set<std::string> not_implemented_;
-  std::vector<const SourceFunction*> calls_;  // Those being expanded.
+  std::vector<const SourceFunction*> calls_;  // The functions that are being expanded, outermost first.
   Dim depth_ = 0;
   Dim expansion_ = 0;
 };

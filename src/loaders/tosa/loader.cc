@@ -8,6 +8,7 @@
 #include "loaders/tosa/op.h"
 #include "loaders/tosa/profile.h"
 #include "loaders/tosa/writer.h"
+#include "tensor/nesting.h"
 
 namespace qref::tosa {
 namespace {
@@ -190,8 +191,7 @@ class Loader {
 
   void check_nesting(Dim depth) const {
     level_.check(Level::nesting, "the depth of branches and loops", depth);
-    if (depth > limits_.nesting)
-      past_limit(Limit::nesting, "branches and loops nest deeper than the limit of {}", limits_.nesting);
+    qref::check_nesting("branches and loops", depth, limits_);
   }
 
   // A variable is state and not dataflow, so it is taken out of the operation's lists. Accesses keep the file's order.

@@ -52,7 +52,7 @@ std::string DataStream::fill(Dim byte_count) {
 }
 
 void DataStream::skip(Dim draws) {
-  LinearMap steps;  // Of 1, 2, 4, ... steps.
+  LinearMap steps;  // The maps of 1, 2, 4, ... steps.
   for (int bit = 0; bit < 64; ++bit) {
     steps[bit] = step({std::uint64_t{1} << bit, 0});
     steps[64 + bit] = step({0, std::uint64_t{1} << bit});

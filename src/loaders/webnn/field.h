@@ -15,7 +15,7 @@ namespace qref::webnn {
 
 /// What the text leaves out is null if it may be, and otherwise zero, false or empty.
 struct Field {
-  std::string_view name;  ///< Member::name.
+  std::string_view name;  ///< As in the schema: see Member::name.
   Role role = Role::none;
   Place place;
   bool null = false;

@@ -68,7 +68,8 @@ std::vector<TensorId> operands_of(const Field& fields, Role role, Dim operand_co
 
 Operation read_operation(const Field& element, Dim index, const std::vector<Field>& operands, const Table& table,
                          ImageLayout layout) {
-  if (element.parts.empty()) element.check_complete();  // Without a member it has no type to be named by.
+  // An Operation union with no member set has no type for a message to name, so it is refused here.
+  if (element.parts.empty()) element.check_complete();
   const Field& fields = element.alternative();
   Operation operation{.info = {index, std::string(fields.name), fields["label"].word(), fields.place}};
   if (const Field* kind = fields.find("kind")) operation.info.type += "." + kind->word();

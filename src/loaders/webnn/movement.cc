@@ -78,7 +78,8 @@ Values lower_tile(const Call& op) {
   const Dims repetitions = op.per_axis("repetitions", x.rank());
   require(std::ranges::count(repetitions, 0) == 0, "repetitions is {}, expected positive numbers", repetitions);
   Shape shape = x.shape();
-  for (Dim axis = 0; axis < x.rank(); ++axis) shape[axis] *= repetitions[axis];  // Below 2^31 * 2^32.
+  // Each product is below 2^31 * 2^32, so it fits.
+  for (Dim axis = 0; axis < x.rank(); ++axis) shape[axis] *= repetitions[axis];
   op.check_output_shape(shape);
   return {emit(ops::Tile{repetitions}, {x})};
 }

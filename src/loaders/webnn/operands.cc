@@ -99,6 +99,12 @@ Dims pending_permutation(const Field& operand) {
   return is_kind(operand, "kConstant") ? operand["descriptor"]["pending_permutation"].integers() : Dims{};
 }
 
+std::string generated_name(bool is_constant, Dim id, const std::set<std::string>& taken) {
+  std::string name = text("{}{}", is_constant ? "constant" : "operand", id);
+  while (taken.contains(name)) name += '_';
+  return name;
+}
+
 void declare_operands(const Field& graph, Program& program) {
   std::set<std::string> input_names;
   std::set<std::string> output_names;
@@ -121,11 +127,11 @@ void declare_operands(const Field& graph, Program& program) {
   check_list(graph["input_operands"], program.inputs);
   check_list(graph["output_operands"], program.outputs);
 
-  for (std::size_t id = 0; id < program.tensors.size(); ++id) {
-    std::string& name = program.tensors[id].info.name;
-    if (!name.empty()) continue;
-    name = text("{}{}", program.tensors[id].replaceable ? "constant" : "operand", id);
-    while (input_names.contains(name) || output_names.contains(name)) name += '_';
+  std::set<std::string> taken = std::move(input_names);
+  taken.merge(output_names);
+  for (Dim id = 0; id < std::ssize(program.tensors); ++id) {
+    SourceTensor& tensor = program.tensors[id];
+    if (tensor.info.name.empty()) tensor.info.name = generated_name(tensor.replaceable, id, taken);
   }
 }
 

@@ -1,6 +1,8 @@
 // A graph's operands: their rules, their names and their generated data.
 #pragma once
 
+#include <set>
+#include <string>
 #include <vector>
 
 #include "graph/program.h"
@@ -12,6 +14,10 @@ namespace qref::webnn {
 /// Gives `program` a tensor for each operand of this GraphInfo, in order, and its lists of inputs and outputs.
 /// A constant has the shape in which it is stored, before its pending permutation.
 void declare_operands(const Field& graph, Program& program);
+
+/// The name of an operand that has none in the file: "constant3" or "operand3", with underscores added until it is
+/// none of `taken`, the names of the graph's inputs and outputs.
+std::string generated_name(bool is_constant, Dim id, const std::set<std::string>& taken);
 
 /// The transposition that makes a stored constant what operations see. Empty for none, and for any other operand.
 Dims pending_permutation(const Field& operand);

@@ -14,7 +14,7 @@ namespace {
 namespace io = google::protobuf::io;
 
 struct Mark {
-  std::string_view tokens;  // As outline() gives them.
+  std::string_view tokens;  // Spelled as outline() would give them.
   std::string_view layout;
 };
 

@@ -5,7 +5,7 @@
 
 namespace qref::webnn {
 
-/// For a text that does not parse: unsupported, naming the revision, if it bears the mark of one. Otherwise returns.
+/// For a text that does not parse. If it is recognizably of another revision, refuses it as unsupported and names that.
 void refuse_other_layouts(std::string_view source);
 
 }  // namespace qref::webnn

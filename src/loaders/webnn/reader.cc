@@ -12,7 +12,7 @@ namespace {
 
 namespace pb = google::protobuf;
 
-constexpr int kMostActions = 101;  // Where Chromium's harness stops.
+constexpr int kMostActions = 101;  // Chromium's harness runs no more actions than this.
 
 // A parsed message, with its place in the text.
 struct Parsed {
@@ -70,7 +70,10 @@ class Unwrapper {
       case CPPTYPE_FLOAT: out.scalar = double{access.GetFloat(from, field)}; break;
       case CPPTYPE_DOUBLE: out.scalar = access.GetDouble(from, field); break;
       case CPPTYPE_STRING: out.scalar = access.GetString(from, field); break;
-      default: out.scalar = std::string(schema_.at(member.type).members.at(access.GetEnumValue(from, field)).name);
+      case CPPTYPE_ENUM:
+        out.scalar = std::string(schema_.at(member.type).members.at(access.GetEnumValue(from, field)).name);
+        break;
+      case CPPTYPE_MESSAGE: internal_error("the message {} was read as a scalar", member.name);
     }
   }
 

@@ -33,7 +33,7 @@ ops::Operator lstm_operator(const Call& op, bool reverse) {
                                  .output_peephole_reads_previous_cell = true});
 }
 
-/// What tells gru from lstm.
+/// The parameters in which gru and lstm differ.
 struct Kind {
   ops::Operator (*make_operator)(const Call& op, bool reverse);
   Dims gate_order;  ///< For with_gates_reordered().

@@ -18,7 +18,7 @@ struct Member {
   std::string_view type;  ///< A scalar type, "map", or a key of the Schema. Of one element, if this is an array.
   Role role = Role::none;
   bool is_array = false;
-  int fixed_size = 0;  ///< Of an array that has one.
+  int fixed_size = 0;  ///< An array's fixed size, if it has one.
   bool nullable = false;
 
   /// As a text-proto has it: "m_input_operand_id".
@@ -34,7 +34,7 @@ struct Definition {
 /// By name. An enum that is nested in a struct is "Struct_Enum".
 using Schema = std::map<std::string_view, Definition, std::less<>>;
 
-/// Every string_view in it lasts for ever.
+/// Its string_views refer to static text.
 Schema mojom_schema();
 
 }  // namespace qref::webnn

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "loaders/webnn/operands.h"
 #include "tensor/error.h"
 
 namespace qref::webnn {
@@ -83,14 +84,12 @@ void renumber(Field& field, const Excerpt& excerpt) {
   }
 }
 
-// As the loader will name it.
-std::string constant_name(Dim number, const Excerpt& excerpt) {
-  std::string name = text("constant{}", number);
-  const auto has_it = [&](const Excerpt::Operand& other) {
-    return other.role != Excerpt::Role::constant && excerpt.program.tensors[other.id].info.name == name;
-  };
-  while (std::ranges::any_of(excerpt.operands, has_it)) name += '_';
-  return name;
+std::set<std::string> input_and_output_names(const Excerpt& excerpt) {
+  std::set<std::string> names;
+  for (const Excerpt::Operand& operand : excerpt.operands) {
+    if (operand.role != Excerpt::Role::constant) names.insert(excerpt.program.tensors[operand.id].info.name);
+  }
+  return names;
 }
 
 }  // namespace
@@ -99,11 +98,12 @@ WrittenModel write_excerpt(const Field& graph, const Excerpt& excerpt) {
   WrittenModel written{.file_name = "model.textproto"};
   Field alone{.parts = {{"operands"}, {"input_operands"}, {"output_operands"}, {"operations"}}};
   std::vector<Field>& operands = part_of(alone, "operands").parts;
+  const std::set<std::string> taken = input_and_output_names(excerpt);
   for (const auto& [id, role, value] : excerpt.operands) {
     const Dim number = std::ssize(operands);
     Field& operand = operands.emplace_back(graph["operands"].parts[id]);
     const std::string name =
-        role == Excerpt::Role::constant ? constant_name(number, excerpt) : excerpt.program.tensors[id].info.name;
+        role == Excerpt::Role::constant ? generated_name(true, number, taken) : excerpt.program.tensors[id].info.name;
     (role == Excerpt::Role::output ? written.outputs : written.inputs).push_back({name, value});
     if (role == Excerpt::Role::constant) continue;
     part_of(operand, "kind").scalar = role == Excerpt::Role::input ? "kInput" : "kOutput";

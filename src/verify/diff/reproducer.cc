@@ -148,10 +148,12 @@ CaseContents make_reproducer(const Model::Contents& model, const Finding& findin
     verify(alone, run, contents);
     return contents;
   } catch (const Error& error) {
+    if (error.status.verdict == Verdict::internal) throw;
     throw Error{{.verdict = Verdict::unsupported,
                  .reason = "it cannot be written as a model of its own: " + error.status.reason,
                  .place = finding.operation.place,
-                 .operation = finding.operation}};
+                 .operation = finding.operation,
+                 .limit = error.status.limit}};
   }
 }
 

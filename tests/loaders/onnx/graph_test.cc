@@ -193,7 +193,9 @@ TEST_CASE("ONNX functions cannot expand without bound", "[onnx]") {
     functions += function(text("F{}", level), call(lower, "a", "t") + call(lower, "t", "r"));
   }
   const std::string top = call("F40", "x", "y");
-  check_outcome(run_on_x(top, functions, {.limits = {.memory_bytes = 1 << 20}}), "unsupported: functions expand");
+  const auto short_of_memory = run_on_x(top, functions, {.limits = {.memory_bytes = 1 << 20}});
+  check_outcome(short_of_memory, "unsupported: functions expand");
+  CHECK(short_of_memory.status().limit == Limit::memory_bytes);
   check_outcome(run_on_x(top, functions, {.limits = {.nesting = 20}}), "unsupported: nest deeper");
 }
 

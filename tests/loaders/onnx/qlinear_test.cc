@@ -18,6 +18,7 @@ struct Qdq {
   std::vector<Operand> operands;
   std::string encoding;  // The scale and zero point of y.
   std::string more_fields;
+  int opset = 21;
 
   // The outputs, and after them y's accumulator if it has one. Every input is a constant.
   Result<std::vector<Tensor>> run(const std::string& arithmetic) const {
@@ -46,8 +47,8 @@ struct Qdq {
     const std::string parameters = declare(encoding);
     fields += node(type, reals, "t", attributes) + node("QuantizeLinear", "t" + parameters, "y") + output("y");
 
-    Interpreter interpreter =
-        unwrap(Interpreter::create(unwrap(Model::parse(model(21, fields + more_fields))), {.arithmetic = arithmetic}));
+    Interpreter interpreter = unwrap(
+        Interpreter::create(unwrap(Model::parse(model(opset, fields + more_fields))), {.arithmetic = arithmetic}));
     for (const auto& [name, value] : bindings) unwrap(interpreter.set_constant(name, value));
     interpreter.keep_all();
     unwrap(interpreter.run());
@@ -190,6 +191,9 @@ TEST_CASE("qdq=integer leaves a group as written if no QLinear operator takes it
   Qdq{"MatMul", "", {x, {"i8[2,1] 3 4; f32[2] 1 2", "axis=0"}}, "f32[] 1"}.check("u8[1,1] 19");
   Qdq{"MatMul", "", {x, {"i8[2,1] 3 4; f32[2,1] 1 2", "block_size=1"}}, "f32[] 1"}.check("u8[1,1] 19");
   Qdq{"MatMul", "", {x, w}, "f32[] 1", output("t")}.check("u8[1,1] 11; f32[1,1] 11");
+  // From opset 29 a Gemm's A has any rank. Only a vector is left as written.
+  Qdq{"Gemm", "", {{"u8[1,1,2] 1 2; f32[] 1"}, w}, "f32[] 1", "", 29}.check("u8[1,1,1] 11; i32[1,1,1] 11");
+  Qdq{"Gemm", "", {{"u8[2] 1 2; f32[] 1"}, w}, "f32[] 1", "", 29}.check("u8[1] 11");
 }
 
 }  // namespace qref::test::onnx_notation

@@ -12,7 +12,7 @@ namespace qref::onnx {
 struct ExternalData {
   std::string location;
   std::string offset = "0";
-  std::optional<std::string> length;  ///< By default the rest of the file.
+  std::optional<std::string> length;  ///< If empty, the data runs to the end of the file.
 };
 
 /// The bytes, of which there must be `size`. They come only from a regular file inside the model's `folder`.

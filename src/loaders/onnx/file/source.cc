@@ -13,7 +13,7 @@
 namespace qref::onnx {
 namespace {
 
-constexpr Dim kNewestIrVersion = 13;
+constexpr Dim kNewestIrVersion = 14;
 constexpr Dim kFirstIrVersionWithImports = 3;
 
 template <class Message>
@@ -165,7 +165,13 @@ class Reader {
       case proto::Attribute::GRAPH:
         result->graph = std::make_shared<SourceGraph>(graph(message.g(), at.field("g")));
         break;
-      default: break;  // No implemented operator has an attribute of another type.
+      // No implemented operator has an attribute of these types, so their values are not kept.
+      case proto::Attribute::UNDEFINED:
+      case proto::Attribute::TENSORS:
+      case proto::Attribute::GRAPHS:
+      case proto::Attribute::SPARSE_TENSORS:
+      case proto::Attribute::TYPE_PROTO:
+      case proto::Attribute::TYPE_PROTOS: break;
     }
     return result;
   }

@@ -53,7 +53,7 @@ struct SourceFunction {
   Imports imports;
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
-  Attributes attributes;  ///< Each that it takes, with its default or null.
+  Attributes attributes;  ///< Every attribute that the function takes, with its default or null.
   std::vector<SourceNode> nodes;
 };
 

@@ -7,6 +7,7 @@
 #include "loaders/onnx/file/external_data.h"
 #include "loaders/onnx/file/wire.h"
 #include "qref/onnx.pb.h"
+#include "tensor/element_type.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
 
@@ -29,15 +30,14 @@ std::vector<std::string> payloads(const proto::Tensor& message) {
   return names;
 }
 
+// The field that holds a type's elements, unless raw_data does. ONNX keeps every type of under 32 bits in int32_data.
 std::string_view typed_field(ElementType type) {
-  switch (type) {
-    case float32: return "float_data";
-    case float64: return "double_data";
-    case int64: return "int64_data";
-    case uint32:
-    case uint64: return "uint64_data";
-    default: return "int32_data";
-  }
+  if (type == int32 || bit_width(type) < 32) return "int32_data";
+  if (type == float32) return "float_data";
+  if (type == float64) return "double_data";
+  if (type == int64) return "int64_data";
+  if (type == uint32 || type == uint64) return "uint64_data";
+  internal_error("ONNX has no field for {}", type);
 }
 
 void check_length(const Spec& spec, Dim found, Dim wanted) {
@@ -73,6 +73,7 @@ Tensor narrowed(const Spec& spec, const Field& field) {
 }
 
 Tensor from_typed_field(const Spec& spec, const proto::Tensor& message) {
+  if (bit_width(spec.type) < 32) return narrowed(spec, message.int32_data());
   switch (spec.type) {
     case float32: return copy_of(spec, message.float_data());
     case float64: return copy_of(spec, message.double_data());
@@ -80,7 +81,7 @@ Tensor from_typed_field(const Spec& spec, const proto::Tensor& message) {
     case int64: return copy_of(spec, message.int64_data());
     case uint64: return copy_of(spec, message.uint64_data());
     case uint32: return narrowed(spec, message.uint64_data());
-    default: return narrowed(spec, message.int32_data());
+    default: internal_error("ONNX has no field for {}", spec.type);
   }
 }
 
@@ -113,18 +114,24 @@ Dims sparse_positions(const Tensor& indices, Dim count, const Shape& shape) {
   return positions;
 }
 
-// By their numbers in TensorProto.DataType.
-constexpr std::array kTypes{undefined, float32,   uint8,      int8,         uint16,         int16,      int32,
-                            int64,     undefined, boolean,    float16,      float64,        uint32,     uint64,
-                            undefined, undefined, bfloat16,   float8e4m3fn, float8e4m3fnuz, float8e5m2, float8e5m2fnuz,
-                            uint4,     int4,      float4e2m1, float8e8m0,   uint2,          int2};
+// Indexed by the number in TensorProto.DataType. Those that qref lacks are undefined here.
+constexpr std::array kTypes{undefined,      float32,    uint8,          int8,      uint16,   int16,
+                            int32,          int64,      undefined,      boolean,   float16,  float64,
+                            uint32,         uint64,     undefined,      undefined, bfloat16, float8e4m3fn,
+                            float8e4m3fnuz, float8e5m2, float8e5m2fnuz, uint4,     int4,     float4e2m1,
+                            float8e8m0,     uint2,      int2,           undefined, undefined};
+
+constexpr std::pair<Dim, std::string_view> kMissingTypes[] = {
+    {8, "string"}, {14, "complex"}, {15, "complex"}, {27, "float6e2m3"}, {28, "float6e3m2"}};
 
 }  // namespace
 
 ElementType element_type_numbered(Dim number) {
   require(number > 0 && number < std::ssize(kTypes), "the element type is {}, expected 1 to {}", number,
           kTypes.size() - 1);
-  if (kTypes[number] == undefined) unsupported("{} tensors are not implemented", number == 8 ? "string" : "complex");
+  for (const auto& [missing, name] : kMissingTypes) {
+    if (number == missing) unsupported("{} tensors are not implemented", name);
+  }
   return kTypes[number];
 }
 

@@ -19,10 +19,10 @@ class Tensor;
 /// The tensor in a binary TensorProto, such as the input_0.pb of a test data set.
 Tensor read_tensor_proto(std::string_view bytes, const Limits& limits);
 
-/// The element type with this number in TensorProto.DataType. Strings and complex numbers are unsupported.
+/// The element type with this number in TensorProto.DataType. Strings, complex and float6 are unsupported.
 ElementType element_type_numbered(Dim number);
 
-/// The inverse, for a type that ONNX has.
+/// The number of a type in TensorProto.DataType, which must have it.
 int number_of(ElementType type);
 
 /// Decodes the tensors of one file, which together must stay within the memory limit.

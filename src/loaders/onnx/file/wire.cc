@@ -7,6 +7,7 @@
 
 #include "loaders/common/proto_schema.h"
 #include "tensor/error.h"
+#include "tensor/nesting.h"
 
 namespace qref::onnx {
 namespace {
@@ -18,7 +19,7 @@ enum WireType { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
 
 // protobuf says only that it failed. This walks the fields again to find where, and returns if it finds nothing.
 void find_fault(pb::io::CodedInputStream& in, const pb::Descriptor& type, Dim depth, const Limits& limits) {
-  if (depth > limits.nesting) past_limit(Limit::nesting, "messages nest deeper than the limit of {}", limits.nesting);
+  check_nesting("messages", depth, limits);
   while (in.BytesUntilLimit() > 0) {
     const int start = in.CurrentPosition();
     const std::uint32_t tag = in.ReadTag();

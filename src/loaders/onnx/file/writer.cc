@@ -13,7 +13,7 @@
 namespace qref::onnx {
 namespace {
 
-// Before it, each initializer had to be an input too.
+// Before this IR version, each initializer had to be an input too.
 constexpr Dim kOldestWrittenIrVersion = 4;
 
 std::string operator_name(const std::string& type, const std::string& domain) {
@@ -93,8 +93,7 @@ class Writer {
     std::string capitals = attribute.kind;
     for (char& letter : capitals) letter = letter == '_' ? letter : static_cast<char>(letter - 'a' + 'A');
     proto::Attribute::Kind kind{};
-    if (!proto::Attribute::Kind_Parse(capitals, &kind))
-      unsupported("an attribute of kind {} cannot be written", capitals);
+    if (!proto::Attribute::Kind_Parse(capitals, &kind)) internal_error("the schema has no attribute type {}", capitals);
     message.set_name(name);
     message.set_type(kind);
     if (!attribute.reference.empty()) return message.set_ref_attr_name(attribute.reference);
@@ -103,15 +102,25 @@ class Writer {
       case proto::Attribute::INT: return message.set_i(attribute.integers[0]);
       case proto::Attribute::STRING: return message.set_s(attribute.strings[0]);
       case proto::Attribute::GRAPH: return write_graph(*attribute.graph, *message.mutable_g());
-      case proto::Attribute::SPARSE_TENSOR:  // Only Constant has one, and it takes a dense one under this name.
+      case proto::Attribute::SPARSE_TENSOR:  // Only Constant has one. It is written as the dense `value`.
         message.set_name("value");
         message.set_type(proto::Attribute::TENSOR);
         [[fallthrough]];
       case proto::Attribute::TENSOR: return write_tensor(attribute.tensor, *message.mutable_t());
-      default:
+      case proto::Attribute::FLOATS:
+      case proto::Attribute::INTS:
+      case proto::Attribute::STRINGS:
         for (const double value : attribute.floats) message.add_floats(static_cast<float>(value));
         for (const Dim value : attribute.integers) message.add_ints(value);
         for (const std::string& value : attribute.strings) message.add_strings(value);
+        return;
+      // No implemented operator reads these, and the reader does not keep their values.
+      case proto::Attribute::UNDEFINED:
+      case proto::Attribute::TENSORS:
+      case proto::Attribute::GRAPHS:
+      case proto::Attribute::SPARSE_TENSORS:
+      case proto::Attribute::TYPE_PROTO:
+      case proto::Attribute::TYPE_PROTOS: return;
     }
   }
 
@@ -133,7 +142,7 @@ class Writer {
   std::set<const SourceFunction*> written_;
 };
 
-// A subgraph inside a function knows an outer tensor by another name than the program does.
+// In an expanded function, an outer tensor's name in the subgraph differs from its name in the program.
 std::map<TensorId, std::string> captured_names(const Operation& operation) {
   std::map<TensorId, std::string> names;
   for (const auto& [attribute, subgraph] : node_of(operation)->subgraphs) {

@@ -16,7 +16,7 @@ class Signature;
 /// A graph attribute. The outer values that it reads are its last inputs, and further inputs of the node's operation.
 struct Subgraph {
   std::shared_ptr<const Program> program;
-  Dim first_capture = 0;  ///< Among the operation's inputs.
+  Dim first_capture = 0;  ///< The position of the first outer value among the operation's inputs.
   Dim capture_count = 0;
 };
 

@@ -13,7 +13,7 @@ bool shapes_agree(const Shape& a, const Shape& b) {
   return true;
 }
 
-// Two statements about one tensor must agree wherever both say something.
+// Two declarations of one tensor must agree in every type and extent that both give.
 void check_agrees(const SourceTensor& declared, const TensorInfo& earlier) {
   const TensorInfo& info = declared.info;
   const bool types =
@@ -58,7 +58,7 @@ void Scope::add_initializers(const SourceGraph& graph) {
     const TensorId id = add(initializer);
     at_place(initializer.place,
              [&] { require(names_.emplace(name, id).second, "initializer \"{}\" is listed twice", name); });
-    // One that qref cannot hold stands as an input until the model is refused.
+    // An initializer of an unsupported type is treated as an input, so that the other rules are checked first.
     if (!initializer.value) program_.inputs.push_back(id);
   }
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <stdexcept>
 
 #include "loaders/common/words.h"
 #include "tensor/element_type.h"
@@ -64,7 +63,7 @@ void add_types(std::string_view choices, Dim opset, ElementTypes& types) {
       continue;
     }
     const ElementType type = element_type_named(name);
-    if (type == ElementType::undefined) throw std::logic_error("a signature names the unknown type " + name);
+    if (type == ElementType::undefined) internal_error("a signature names the unknown type {}", name);
     if (std::ranges::count(types, type) == 0) types.push_back(type);
   }
 }
@@ -91,7 +90,7 @@ void check_present(std::string_view side, const std::vector<Signature::Operand>&
     invalid("it has {} {}s, expected at most {} in opset {}", actual.size(), side, formal.size(), opset);
   }
   for (std::size_t i = 0; i < formal.size(); ++i) {
-    // Only those that read a variadic operand know which of its entries may be omitted.
+    // An omitted entry of a variadic operand is left to the lowering, which knows whether that is allowed.
     const bool present = i < actual.size() && (actual[i] != kOmitted || formal[i].variadic);
     require(present || formal[i].optional, "{} {} ({}) is required", side, i, formal[i].name);
   }

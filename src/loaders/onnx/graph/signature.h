@@ -46,7 +46,7 @@ class Signature {
   struct AttributeRule {
     std::string_view name;
     std::string_view kind;
-    std::vector<std::string> choices;  ///< Of a string. Empty for any.
+    std::vector<std::string> choices;  ///< The values that a string attribute may have. Empty for any.
     bool required = false;
   };
 

@@ -61,8 +61,19 @@ Value mish(Value x, const OnnxNode& /*node*/) { return x * unary(Unary::tanh, un
 
 Value swish(Value x, const OnnxNode& node) { return x * unary(Unary::sigmoid, node.real("alpha", 1) * x); }
 
-void gelu(Lowering& op, const OnnxNode& node) {
-  op.set_output(0, emit(ops::Gelu{.tanh_form = node.string("approximate") == "tanh"}, {op.input(0)}));
+Value gelu(Value x, const OnnxNode& node) {
+  return emit(ops::Gelu{.tanh_form = node.string("approximate") == "tanh"}, {x});
+}
+
+void lower_gelu(Lowering& op, const OnnxNode& node) { op.set_output(0, gelu(op.input(0), node)); }
+
+// A gated linear unit: Y = gate(A) * B.
+template <Value (*gate)(Value, const OnnxNode&)>
+void gated(Lowering& op, const OnnxNode& node) {
+  const Value a = op.input(0);
+  const Value b = op.input(1);
+  require(b.shape() == a.shape(), "B has shape {}, expected {} like A", b.shape(), a.shape());
+  op.set_output(0, cast(gate(to_float64(a), node) * to_float64(b), a.type()));
 }
 
 void lower_prelu(Lowering& op, const OnnxNode& node) {
@@ -111,11 +122,13 @@ constexpr OperatorRow kRows[] = {
     {"ThresholdedRelu@10", kOne, "alpha:float", kFloats22, widened<thresholded_relu>},
     {"Elu", kOne, "alpha:float consumed_inputs@1-5:ints", kFloats22, widened<elu_of>},
     {"Selu", kOne, "alpha:float gamma:float consumed_inputs@1-5:ints", kFloats22, widened<selu>},
-    {"Celu@12", kOne, "alpha:float", "T=float32", widened<celu>},
-    {"Gelu@20", kOne, "approximate:none|tanh", "T=floats|bfloat16", gelu},
+    {"Celu@12", kOne, "alpha:float", "T=float32|floats@28|bfloat16@28", widened<celu>},
+    {"Gelu@20", kOne, "approximate:none|tanh", "T=floats|bfloat16", lower_gelu},
+    {"GeGLU@29", "A:T B:T -> Y:T", "approximate:none|tanh", "T=floats|bfloat16", gated<gelu>},
     {"HardSigmoid", kOne, "alpha:float beta:float consumed_inputs@1-5:ints", kFloats22, widened<hard_sigmoid_of>},
     {"HardSwish@14", kOne, "", kFloats22, direct<hard_swish>},
     {"Swish@24", kOne, "alpha:float", "T=floats|bfloat16", widened<swish>},
+    {"SwiGLU@28", "A:T B:T -> Y:T", "alpha:float", "T=floats|bfloat16", gated<swish>},
     {"Mish@18", kOne, "", kFloats22, widened<mish>},
     {"Softsign", kOne, "", kFloats22, direct<softsign>},
     {"Shrink@9", kOne, "bias:float lambd:float", "T=numbers", widened<shrink>},

@@ -28,7 +28,7 @@ Value to_float8(Value x, ElementType type, const OnnxNode& node) {
     const std::string mode = node.string("round_mode", "up");
     conversion.rounding = mode == "up" ? Rounding::up : mode == "down" ? Rounding::down : Rounding::half_up;
   }
-  // Before opset 24, saturation to these two spares an infinity.
+  // Before opset 24, an infinity becomes NaN in these two types, even with saturate.
   const bool spares_infinity = node.opset < 24 && is_one_of(type, {float8e4m3fnuz, float8e5m2fnuz});
   return emit(conversion, {spares_infinity && is_float(x.type()) ? infinities_to_nan(x) : x});
 }

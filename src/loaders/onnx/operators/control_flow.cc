@@ -77,7 +77,7 @@ class ScanOutput {
   }
 
  private:
-  // With no iteration only the declaration says what a row is. An unknown extent is then taken as 0.
+  // After no iteration, a row's type and shape come from the declaration, with 0 for an unknown extent.
   Spec spec() const {
     Spec whole = count_ > 0 ? row_ : Spec{declared_->type, declared_->shape.value_or(Shape{})};
     if (!whole) unsupported("scan output \"{}\" is empty and has no declared type", declared_->name);
@@ -140,7 +140,7 @@ Tensor single(ElementType type, Dim value, const TensorInfo& declared) {
 }
 
 // for (i = 0; i < M && cond; ++i) (cond, carried..., scanned...) = body(i, cond, carried...)
-// Without the input cond, the body's own is passed on but ends nothing.
+// Without the input cond, the body's condition goes to the next iteration but does not end the loop.
 void loop(Lowering& op, const OnnxNode& node) {
   require(node.input_count >= 2, "it has {} inputs, expected at least M and cond, which may be empty",
           node.input_count);

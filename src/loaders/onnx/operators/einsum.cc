@@ -192,7 +192,7 @@ void einsum(Lowering& op, const OnnxNode& node) {
 }
 
 constexpr OperatorRow kRows[] = {
-    {"Einsum@12", "Inputs:T* -> Output:T", "equation:string!", "T=numbers", einsum},
+    {"Einsum@12", "Inputs:T* -> Output:T", "equation:string!", "T=numbers|bfloat16@28", einsum},
 };
 
 }  // namespace

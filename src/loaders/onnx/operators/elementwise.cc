@@ -85,13 +85,20 @@ void power(Lowering& op, const OnnxNode& node) {
 
 void mod(Lowering& op, const OnnxNode& node) {
   const bool truncated = node.flag("fmod");
-  require(truncated || !is_float(op.input(0).type()), "fmod is 0, expected 1 for {}", op.input(0).type());
+  require(truncated || node.opset >= 28 || !is_float(op.input(0).type()),
+          "fmod is 0, expected 1 for {} before opset 28", op.input(0).type());
   op.set_output(0, binary(truncated ? Binary::remainder : Binary::modulo, op.input(0), op.input(1), Overflow::wrap));
 }
 
+// A negative count shifts every bit out, as one of the type's whole width does.
 void bit_shift(Lowering& op, const OnnxNode& node) {
   const Binary::Function shift = node.string("direction") == "LEFT" ? Binary::shift_left : Binary::shift_right;
-  op.set_output(0, binary(shift, op.input(0), op.input(1), Overflow::wrap));
+  Value count = op.input(1);
+  if (lowest(count.type()) < 0) {
+    const Value is_negative = compare(Compare::less, count, scalar_like(count, 0));
+    count = select(is_negative, scalar_like(count, bit_width(count.type())), count);
+  }
+  op.set_output(0, binary(shift, op.input(0), count, Overflow::wrap));
 }
 
 // Combines all inputs from first to last, in `type`.
@@ -157,6 +164,8 @@ constexpr OperatorRow kRows[] = {
     {"Sqrt", kOne, kConsumedInputs, kFloats13, of_one<Unary::sqrt>},
     {"Exp", kOne, kConsumedInputs, kFloats13, of_one<Unary::exp>},
     {"Log", kOne, kConsumedInputs, kFloats13, of_one<Unary::log>},
+    {"Expm1@29", kOne, "", kFloats13, of_one<Unary::expm1>},
+    {"Log1p@29", kOne, "", kFloats13, of_one<Unary::log1p>},
     {"Sigmoid", kOne, kConsumedInputs, kFloats13, of_one<Unary::sigmoid>},
     {"Softplus", kOne, "", kFloats22, of_one<Unary::softplus>},
     {"Erf@9", kOne, "", "T=floats|integers@9-12|bfloat16@13", error_function},
@@ -190,7 +199,7 @@ constexpr OperatorRow kRows[] = {
     {"BitwiseAnd@18", kTwo, "", "T=integers", of_two<Binary::bitwise_and>},
     {"BitwiseOr@18", kTwo, "", "T=integers", of_two<Binary::bitwise_or>},
     {"BitwiseXor@18", kTwo, "", "T=integers", of_two<Binary::bitwise_xor>},
-    {"BitShift@11", "X:T Y:T -> Z:T", "direction:LEFT|RIGHT!", "T=unsigned", bit_shift},
+    {"BitShift@11", "X:T Y:T -> Z:T", "direction:LEFT|RIGHT!", "T=unsigned|signed@28", bit_shift},
     {"Equal", kTest, kOldBroadcast, "T=bool|index|common@11", comparison<Compare::equal>},
     {"Less", kTest, kOldBroadcast, "T=floats|integers@9|bfloat16@13", comparison<Compare::less>},
     {"Greater", kTest, kOldBroadcast, "T=floats|integers@9|bfloat16@13", comparison<Compare::greater>},

@@ -4,11 +4,13 @@
 #include "graph/expressions.h"
 #include "loaders/onnx/operators/parameters.h"
 #include "recipes/rearrange.h"
+#include "tensor/element_type.h"
 #include "tensor/error.h"
 
 namespace qref::onnx {
 namespace {
 
+using ops::Binary;
 using ops::Compare;
 
 // A negative index counts from the end, and one out of range is an error.
@@ -32,20 +34,48 @@ void gather_nd(Lowering& op, const OnnxNode& node) {
 
 // Without a reduction, ONNX leaves the result open if two updates name one element.
 ops::Update update_of(const OnnxNode& node) {
-  const std::string reduction = node.string("reduction");
-  if (reduction == "add") return ops::Update::add;
+  const std::string reduction = node.string("reduction", "none");
+  if (reduction == "add" || reduction == "mean") return ops::Update::add;
   if (reduction == "mul") return ops::Update::multiply;
   if (reduction == "max") return ops::Update::maximum;
-  return reduction == "min" ? ops::Update::minimum : ops::Update::replace_once;
+  if (reduction == "min") return ops::Update::minimum;
+  if (reduction == "none") return ops::Update::replace_once;
+  internal_error("the reduction {} has no lowering", reduction);
+}
+
+// y = (x + the sum of its n updates) / (n + 1), which for integers is rounded down. `adder` is a scatter that adds.
+template <class Scatter>
+Value scattered_mean(const Scatter& adder, Value x, Value indices, Value updates) {
+  using enum ElementType;
+  const ElementType type = x.type();
+  require(type != boolean, "reduction is \"mean\", which bool does not have");
+  const ElementType wide = is_float(type) ? float64 : type == uint64 ? uint64 : int64;
+  const auto sum_of = [&](const auto& term) {
+    return emit(adder, {term(cast(x, wide)), indices, term(cast(updates, wide))});
+  };
+  const Value count = sum_of([](Value v) { return broadcast(scalar_like(v, 1), v.shape()); });
+  if (is_float(type)) return cast(sum_of([](Value v) { return v; }) / count, type);
+
+  // A sum of 64-bit integers may not fit, so it is kept as high * 2^32 + low, and divided as in long division.
+  const Value base = scalar_like(count, 0x1p32);
+  const Value high = sum_of([&](Value v) { return binary(Binary::floor_divide, v, base); });
+  const Value low = sum_of([&](Value v) { return binary(Binary::modulo, v, base); });
+  const Value rest = binary(Binary::modulo, high, count) * base + low;
+  return cast(binary(Binary::floor_divide, high, count) * base + rest / count, type);
+}
+
+template <class Scatter>
+void scatter(Lowering& op, const OnnxNode& node, const Scatter& attributes) {
+  const bool is_mean = node.string("reduction") == "mean";
+  op.set_output(
+      0, is_mean ? scattered_mean(attributes, op.input(0), op.input(1), op.input(2)) : emit(attributes, op.inputs()));
 }
 
 void scatter_elements(Lowering& op, const OnnxNode& node) {
-  op.set_output(0, emit(ops::ScatterElements{data_axis(op, node), kIndexRule, update_of(node)}, op.inputs()));
+  scatter(op, node, ops::ScatterElements{data_axis(op, node), kIndexRule, update_of(node)});
 }
 
-void scatter_nd(Lowering& op, const OnnxNode& node) {
-  op.set_output(0, emit(ops::ScatterNd{kIndexRule, update_of(node)}, op.inputs()));
-}
+void scatter_nd(Lowering& op, const OnnxNode& node) { scatter(op, node, ops::ScatterNd{kIndexRule, update_of(node)}); }
 
 void non_zero(Lowering& op, const OnnxNode& /*node*/) {
   op.set_output(0, op.evaluate(ops::NonZero{}, op.inputs()).at(0));
@@ -71,7 +101,7 @@ void one_hot(Lowering& op, const OnnxNode& node) {
   const Value classes = along_axis(counting(op.builder(), depth), axis, rank);
   Value hot = compare(Compare::equal, indices, classes);
   if (node.opset >= 11) {
-    hot = binary(ops::Binary::bitwise_or, hot, compare(Compare::equal, indices, classes - int64_scalar(op, depth)));
+    hot = binary(Binary::bitwise_or, hot, compare(Compare::equal, indices, classes - int64_scalar(op, depth)));
   }
   op.set_output(0, select(hot, slice(values, 0, 1, 1), slice(values, 0, 0, 1)));
 }
@@ -99,15 +129,16 @@ constexpr std::string_view kScatter = "data:T indices:index updates:T -> output:
 constexpr OperatorRow kRows[] = {
     {"Gather", kGather, "axis:int", "T=common", gather},
     {"GatherElements@11", kGather, "axis:int", "T=common", gather_elements},
-    {"GatherND@11", "data:T indices:int64 -> output:T", "batch_dims@12:int", "T=common", gather_nd},
+    {"GatherND@11", "data:T indices:int64|int32@29 -> output:T", "batch_dims@12:int", "T=common", gather_nd},
     {"Scatter@9-10", kScatter, "axis:int", "T=basic", scatter_elements},
-    {"ScatterElements@11", kScatter, "axis:int reduction@16:none|add|mul|max@18|min@18", "T=common", scatter_elements},
-    {"ScatterND@11", "data:T indices:int64 updates:T -> output:T", "reduction@16:none|add|mul|max@18|min@18",
-     "T=common", scatter_nd},
+    {"ScatterElements@11", kScatter, "axis:int reduction@16:none|add|mul|max@18|min@18|mean@29", "T=common",
+     scatter_elements},
+    {"ScatterND@11", "data:T indices:int64|int32@29 updates:T -> output:T",
+     "reduction@16:none|add|mul|max@18|min@18|mean@29", "T=common", scatter_nd},
     {"NonZero@9", "X:common -> Y:int64", "", "", non_zero},
-    {"Compress@9", "input:T condition:bool -> output:T", "axis:int", "T=basic", compress},
-    {"OneHot@9", "indices:numbers depth:numbers values:T -> output:T", "axis:int", "T=basic", one_hot},
-    {"ReverseSequence@10", "input:T sequence_lens:int64 -> Y:T", "batch_axis:int time_axis:int", "T=basic",
+    {"Compress@9", "input:T condition:bool -> output:T", "axis:int", "T=basic|bfloat16@28", compress},
+    {"OneHot@9", "indices:numbers depth:numbers values:T -> output:T", "axis:int", "T=basic|bfloat16@28", one_hot},
+    {"ReverseSequence@10", "input:T sequence_lens:int64 -> Y:T", "batch_axis:int time_axis:int", "T=basic|bfloat16@28",
      reverse_sequence},
 };
 

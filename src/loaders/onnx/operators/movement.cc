@@ -168,7 +168,14 @@ void lower_depth_to_space(Lowering& op, const OnnxNode& node) {
 
 void lower_space_to_depth(Lowering& op, const OnnxNode& node) {
   const Dim block = block_size(node, op.input(0));
-  op.set_output(0, to_channels_first(space_to_depth(to_channels_last(op.input(0)), block)));
+  Value y = to_channels_first(space_to_depth(to_channels_last(op.input(0)), block));
+  if (node.string("mode") == "CRD") {
+    // The channels run through (depth, row, column), and not (row, column, depth).
+    const Value by_cell =
+        reshape(y, {y.dim(0), checked_multiply(block, block), op.input(0).dim(1), y.dim(2), y.dim(3)});
+    y = reshape(move_axis(by_cell, 1, 2), y.shape());
+  }
+  op.set_output(0, y);
 }
 
 void trilu(Lowering& op, const OnnxNode& node) {
@@ -192,7 +199,7 @@ constexpr OperatorRow kRows[] = {
      "T=floats|integers@11|common@13|any@21", pad},
     {"CenterCropPad@18", "input_data:T shape:index -> output_data:T", "axes:ints", "T=common", center_crop_pad},
     {"DepthToSpace", "input:T -> output:T", "blocksize:int! mode@11:DCR|CRD", "T=common", lower_depth_to_space},
-    {"SpaceToDepth", "input:T -> output:T", "blocksize:int!", "T=common", lower_space_to_depth},
+    {"SpaceToDepth", "input:T -> output:T", "blocksize:int! mode@28:DCR|CRD", "T=common", lower_space_to_depth},
     {"Trilu@14", "input:T k:int64? -> output:T", "upper:int", "T=common", trilu},
 };
 

@@ -92,13 +92,14 @@ void rms_normalization(Lowering& op, const OnnxNode& node) {
   op.set_output(0, cast(x / unary(Unary::sqrt, mean_square + epsilon_of(node)) * to_float64(scale), scale.type()));
 }
 
-// Y = (X - mean) / (deviation + 1e-9), as the operator's function body has it.
+// Y = (X - mean) / (deviation + epsilon), as the operator's function body has it.
 void mean_variance_normalization(Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   Dims axes = resolve_axes(node.integers("axes", {0, 2, 3}), x.rank());
   if (axes.empty()) axes = iota(x.rank());
   const Moments of = moments(x, axes);
-  op.set_output(0, cast((to_float64(x) - of.mean) / (unary(Unary::sqrt, of.variance) + 1e-9F), x.type()));
+  const Value deviation = unary(Unary::sqrt, of.variance);
+  op.set_output(0, cast((to_float64(x) - of.mean) / (deviation + node.real("epsilon", 1e-9F)), x.type()));
 }
 
 // x over its norm, and 0 where that is 0.
@@ -143,7 +144,8 @@ constexpr OperatorRow kRows[] = {
      "T=floats|bfloat16 U=float32|bfloat16", layer_normalization},
     {"RMSNormalization@23", "X:floats|bfloat16 scale:T -> Y:T", "axis:int epsilon:float stash_type:int",
      "T=floats|bfloat16", rms_normalization},
-    {"MeanVarianceNormalization@9", "X:T -> Y:T", "axes:ints", "T=floats|bfloat16@13", mean_variance_normalization},
+    {"MeanVarianceNormalization@9", "X:T -> Y:T", "axes:ints epsilon@29:float", "T=floats|bfloat16@13",
+     mean_variance_normalization},
     {"LpNormalization", "input:T -> output:T", "axis:int p:int", "T=floats|bfloat16@22", lp_normalization},
     {"LRN", "X:T -> Y:T", "size:int! alpha:float beta:float bias:float", "T=floats|bfloat16@13",
      local_response_normalization},

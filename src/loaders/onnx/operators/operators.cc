@@ -17,7 +17,7 @@ constexpr std::string_view kNotImplemented =
     "AffineGrid@20 Attention@23 BlackmanWindow@17 CausalConvWithState@27 Col2Im@18 DFT@17 DeformConv@19 Det@11 "
     "GridSample@16 HammingWindow@17 HannWindow@17 ImageDecoder@20 LinearAttention@27 MaxUnpool@9 MelWeightMatrix@17 "
     "NegativeLogLikelihoodLoss@12 RotaryEmbedding@23 STFT@17 SoftmaxCrossEntropyLoss@12 TensorScatter@24 "
-    "TfIdfVectorizer@9 Unique@11 "
+    "TfIdfVectorizer@9 Unique@11 DequantizePacked@29 GroupedMatMul@29 LogCumSumExp@29 Pack@29 Unpack@29 "
     // Random numbers:
     "Bernoulli@15 Multinomial@7 RandomNormal RandomNormalLike RandomUniform RandomUniformLike "
     // Strings, sequences and optionals:

@@ -22,8 +22,8 @@
 
 namespace qref::onnx {
 
-/// Of the default domain.
-inline constexpr Dim kNewestOpset = 27;
+/// The newest opset of the default domain whose changes the table has.
+inline constexpr Dim kNewestOpset = 29;
 
 struct OperatorRow {
   std::string_view name;

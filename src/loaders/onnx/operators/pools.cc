@@ -44,7 +44,7 @@ void max_pool(Lowering& op, const OnnxNode& node) {
   op.set_output(0, to_channels_first(emit(ops::Pool{Binary::maximum, window, x.type()}, {image})));
   if (!op.has_output(1)) return;
 
-  // An index counts through all of x. storage_order concerns only the spatial axes.
+  // An index is a flat position in all of x. storage_order reorders only the spatial axes.
   const Shape extents = spatial_shape("X", x);
   const Value found = to_channels_first(emit(ops::ArgMaxPool{window}, {image}));
   const Value in_image = node.flag("storage_order") ? column_major(op, found, extents) : found;

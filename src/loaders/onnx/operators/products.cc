@@ -35,7 +35,7 @@ void conv(Lowering& op, const OnnxNode& node) {
   op.set_output(0, to_channels_first(emit(attributes, {to_channels_last(x), to_channels_last(w), bias, {}, {}})));
 }
 
-// Here pads crop the result. output_shape or auto_pad may set its extents, from which the pads follow.
+// ConvTranspose's pads crop the result. output_shape or auto_pad may set its extents, from which the pads follow.
 ops::Window transposed_window(const OnnxNode& node, const Shape& kernel, const Shape& extents) {
   const Dim rank = std::ssize(extents);
   ops::Window window = explicit_window(node, kernel);
@@ -108,8 +108,9 @@ Value scaled(Value x, double factor) {
 void gemm(Lowering& op, const OnnxNode& node) {
   const Value a = gemm_operand("A", op.input(0), node, "transA");
   const Value b = gemm_operand("B", op.input(1), node, "transB");
-  const Value c = op.optional_input(2);
-  const Shape shape{a.dim(0), b.dim(1)};
+  Value c = op.optional_input(2);
+  Shape shape = a.shape();
+  shape.back() = b.dim(1);
   if (c) {
     const bool may_stretch = node.opset >= 7 || node.flag("broadcast");
     require(may_stretch ? broadcasts_to(c.shape(), shape) : c.shape() == shape, "C has shape {}, expected {}{}",
@@ -117,12 +118,16 @@ void gemm(Lowering& op, const OnnxNode& node) {
   }
   const double alpha = node.real("alpha", 1);
   const double beta = node.real("beta", 1);
-  if (alpha == 1 && (beta == 1 || !c)) return op.set_output(0, emit(plain_product(op, a.type()), {a, b, c, {}, {}}));
+  if (beta == 0 && node.opset >= 29) c = {};  // So a NaN in C does not reach Y.
+  const Value matrix = a.rank() == 1 ? insert_axis(a, 0) : a;
+  if (alpha == 1 && (beta == 1 || !c)) {
+    return op.set_output(0, reshape(emit(plain_product(op, a.type()), {matrix, b, c, {}, {}}), shape));
+  }
 
   const ElementType wide = is_float(a.type()) ? ElementType::float64 : a.type();
-  Value y = scaled(emit(plain_product(op, wide), {a, b, {}, {}, {}}), alpha);
+  Value y = scaled(emit(plain_product(op, wide), {matrix, b, {}, {}, {}}), alpha);
   if (c) y = binary(Binary::add, y, scaled(cast(c, wide), beta), Overflow::wrap);
-  op.set_output(0, cast(y, a.type()));
+  op.set_output(0, reshape(cast(y, a.type()), shape));
 }
 
 constexpr OperatorRow kRows[] = {
@@ -165,8 +170,12 @@ Value matrix_product(const ops::MatMul& product, Value a, Value b, Value a_zero,
 }
 
 Value gemm_operand(std::string_view role, Value x, const OnnxNode& node, std::string_view flag) {
-  require_rank(role, x, 2);
-  return node.flag(flag) ? transpose(x, {1, 0}) : x;
+  if (flag == "transA" && node.opset >= 29) {
+    require_rank_from(role, x, 1);
+  } else {
+    require_rank(role, x, 2);
+  }
+  return node.flag(flag) && x.rank() > 1 ? move_axis(x, x.rank() - 1, x.rank() - 2) : x;
 }
 
 OperatorRows product_operators() { return kRows; }

@@ -19,7 +19,8 @@ ops::Conv conv_of(const OnnxNode& node, Value x, Value w, Value bias, ElementTyp
 /// The zero points may be absent, and broadcast to the operands as matrices.
 Value matrix_product(const ops::MatMul& product, Value a, Value b, Value a_zero = {}, Value b_zero = {});
 
-/// Gemm's A or B, a matrix, transposed if the attribute `flag` says so.
+/// Gemm's A or B, with its last two axes swapped if the attribute `flag` says so. Each is a matrix, except that from
+/// opset 29 A may have any rank above 0.
 Value gemm_operand(std::string_view role, Value x, const OnnxNode& node, std::string_view flag);
 
 }  // namespace qref::onnx

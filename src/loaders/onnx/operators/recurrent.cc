@@ -76,7 +76,8 @@ std::vector<Direction> directions_of(const OnnxNode& node, const std::vector<std
 
   const std::vector<std::string> names = node.has("activations") ? node.strings("activations") : defaults;
   const std::size_t needed = directions.size() * defaults.size();
-  const bool like_rnns_default = defaults.size() == 1 && names.size() == 2;  // Which has two whatever the direction.
+  // ONNX's default for RNN lists two activations, whatever the direction.
+  const bool like_rnns_default = defaults.size() == 1 && names.size() == 2;
   require(!node.has("activations") || names.size() == needed || like_rnns_default,
           "activations has {} names, expected {}: {} for each direction", names.size(), needed, defaults.size());
   const double clip = node.has("clip") ? node.real("clip") : ops::kNoClip;

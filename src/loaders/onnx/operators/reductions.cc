@@ -35,7 +35,7 @@ void cumulate(Lowering& op, const OnnxNode& node) {
   op.set_output(0, emit(ops::Cumulate{function, axis, node.flag("exclusive"), node.flag("reverse")}, {x}));
 }
 
-// With sorted = 0 any order will do, so it is the sorted one too.
+// With sorted = 0 ONNX allows any order, so the result is sorted either way.
 void top_k(Lowering& op, const OnnxNode& node) {
   const Value x = op.input(0);
   const ops::TopK best{.k = node.has("k") ? node.integer("k") : known_integer(as_scalar("K", op.input(1))),
@@ -50,6 +50,7 @@ void top_k(Lowering& op, const OnnxNode& node) {
 constexpr std::string_view kReduce = "data:T axes@18:int64? -> reduced:T";
 constexpr std::string_view kAxes = "axes@1-17:ints keepdims:int noop_with_empty_axes@18:int";
 constexpr std::string_view kSummable = "T=floats|wide|bfloat16@13";
+constexpr std::string_view kLogarithmic = "T=floats|wide@1-27|bfloat16@13";
 constexpr std::string_view kOrdered = "T=floats|wide|bytes@12|bfloat16@13|bool@20";
 constexpr std::string_view kArg = "data:numbers|bfloat16@13 -> reduced:int64";
 constexpr std::string_view kArgAttributes = "axis:int keepdims:int select_last_index@12:int";
@@ -64,8 +65,8 @@ constexpr OperatorRow kRows[] = {
     {"ReduceL1", kReduce, kAxes, kSummable, reduction<Statistic::l1>},
     {"ReduceL2", kReduce, kAxes, kSummable, reduction<Statistic::l2>},
     {"ReduceSumSquare", kReduce, kAxes, kSummable, reduction<Statistic::sum_of_squares>},
-    {"ReduceLogSum", kReduce, kAxes, kSummable, reduction<Statistic::log_sum>},
-    {"ReduceLogSumExp", kReduce, kAxes, kSummable, reduction<Statistic::log_sum_exp>},
+    {"ReduceLogSum", kReduce, kAxes, kLogarithmic, reduction<Statistic::log_sum>},
+    {"ReduceLogSumExp", kReduce, kAxes, kLogarithmic, reduction<Statistic::log_sum_exp>},
     {"ArgMax", kArg, kArgAttributes, "", arg_extreme<true>},
     {"ArgMin", kArg, kArgAttributes, "", arg_extreme<false>},
     {"CumSum@11", "x:T axis:index -> y:T", "exclusive:int reverse:int", "T=float32|float64|wide|float16@14|bfloat16@14",

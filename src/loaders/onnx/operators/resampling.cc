@@ -64,8 +64,8 @@ std::vector<InterpolationTerm> interpolation_terms(const std::vector<double>& po
                                                    const Resampling& how, const Limits& limits) {
   const double squeeze = how.antialias ? std::min(axis.scale(), 1.0) : 1;
   const auto reach = static_cast<Dim>(std::min(std::ceil((how.mode == "cubic" ? 2 : 1) / squeeze), 0x1p60));
-  constexpr Dim kWordsPerTerm =
-      256;  // What its nodes take in the graph, besides an index and a weight for each output.
+  // The 8-byte words that one term's IR nodes take, besides an index and a weight for each output.
+  constexpr Dim kWordsPerTerm = 256;
   check_limits({ElementType::float64, {2 * reach, 2 * axis.output + kWordsPerTerm}}, limits);
   std::vector<InterpolationTerm> terms(2 * reach);
   for (const double position : positions) {

@@ -8,8 +8,8 @@
 namespace qref::onnx {
 
 struct ResizedAxis {
-  Dim input = 0;   ///< The extent before.
-  Dim output = 0;  ///< The extent after.
+  Dim input = 0;   ///< The axis's extent in the input.
+  Dim output = 0;  ///< The axis's extent in the output.
 
   /// The scale, as a quotient so that one derived from sizes is not rounded.
   double numerator = 1;

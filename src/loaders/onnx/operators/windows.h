@@ -9,7 +9,7 @@ namespace qref::onnx {
 /// The extents after the first two, of which there must be some.
 Shape spatial_shape(std::string_view role, Value x);
 
-/// An attribute with `count` entries, none below `least`, which each is by default.
+/// An attribute with `count` entries of at least `least`. If it is absent, every entry is `least`.
 Dims axis_list(const OnnxNode& node, std::string_view name, Dim count, Dim least);
 
 enum class AutoPad { none, valid, same_upper, same_lower };
@@ -21,7 +21,7 @@ ops::Window explicit_window(const OnnxNode& node, const Shape& kernel);
 /// The same with auto_pad, over an image of these spatial extents.
 ops::Window sliding_window(const OnnxNode& node, const Shape& kernel, const Shape& extents);
 
-/// The same with kernel_shape and ceil_mode, which becomes further padding at the end.
+/// A pool's window, from kernel_shape too. ceil_mode becomes further padding at the end.
 ops::Window pool_window(const OnnxNode& node, Value x);
 
 /// What an average pool divides each window's sum by, given count_include_pad: a constant [1, spatial..., 1].

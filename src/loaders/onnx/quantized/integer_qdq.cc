@@ -76,6 +76,7 @@ struct Group {
     std::optional<Dim> output_channels;  // The axis of the second operand along which its scale may vary.
     const Dim rank = op.input(real_at(1)).rank();
     if (type == "Conv") output_channels = 0;
+    if (type == "Gemm" && x->stored.rank() == 1) return {};  // QGemm takes no vector.
     if (type == "Gemm") output_channels = node.flag("transB") ? 0 : 1;
     if (type == "MatMul" && rank > 1) output_channels = rank - 1;
     const std::optional<Quantized> w = operand(op, 1, output_channels);
