@@ -21,11 +21,12 @@ typedef struct qref_interpreter qref_interpreter;
 /// The command's exit statuses, and the numbers of qref::Verdict.
 enum qref_status {
   QREF_OK = 0,
-  QREF_MISMATCH = 1,      ///< Only from qref_compare().
-  QREF_USAGE = 2,         ///< The caller's mistake, or a file that cannot be read.
-  QREF_INVALID = 3,       ///< The model or its data break the format's rules.
-  QREF_UNSUPPORTED = 4,   ///< Legal, but not implemented or past a limit.
-  QREF_UNPREDICTABLE = 5  ///< The format leaves this result undefined.
+  QREF_MISMATCH = 1,       ///< Only from qref_compare().
+  QREF_USAGE = 2,          ///< The caller's mistake, or a file that cannot be read.
+  QREF_INVALID = 3,        ///< The model or its data break the format's rules.
+  QREF_UNSUPPORTED = 4,    ///< Legal, but not implemented or past a limit.
+  QREF_UNPREDICTABLE = 5,  ///< The format leaves this result undefined.
+  QREF_INTERNAL = 6        ///< A fault in qref itself. It says nothing about the model or a device.
 };
 
 /// As "0.1.0".

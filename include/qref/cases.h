@@ -40,4 +40,12 @@ QREF_API std::vector<std::string> case_flags(const LoadOptions& load, const RunO
 /// Adds case.json, the model and a .npy file for each tensor, all in `folder`.
 QREF_API Status add_case(OutputFiles& files, const std::string& folder, const CaseContents& contents) noexcept;
 
+/// Call this before OutputFiles::commit(). It fails if that would change a file of a stored case of any kind: one that
+/// is described in a folder above the file, or one of `known`, which are paths as find_cases() gives them.
+QREF_API Status check_cases_kept(const OutputFiles& files, const std::vector<std::string>& known = {},
+                                 const Limits& limits = {}) noexcept;
+
+/// Fails if `folder`, or a folder in it, holds a case other than the case folders `own`.
+QREF_API Status check_no_other_cases(const std::string& folder, const std::vector<std::string>& own) noexcept;
+
 }  // namespace qref

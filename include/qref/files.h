@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "qref/export.h"
@@ -37,6 +39,9 @@ QREF_API Result<Tensor> conform(const Tensor& tensor, const TensorInfo& wanted) 
 /// too long for a file system is cut, and ends in a hash of the whole.
 QREF_API std::string file_name_for(std::string_view tensor_name);
 
+/// Where one of Model::data_files() lies, for a model that was loaded from `model_path`.
+QREF_API std::string data_file_path(const std::string& model_path, const std::string& name);
+
 /// Writes several files so that none is ever seen half-written, and none appears unless all were written.
 class QREF_API OutputFiles {
  public:
@@ -54,6 +59,15 @@ class QREF_API OutputFiles {
   /// A device or pipe is written by commit(), and so is "-", which is standard output.
   Status add(const std::string& path, std::string_view bytes) noexcept;
 
+  /// The paths, as they were added, of files that exist already and would get other bytes.
+  const std::vector<std::string>& changed() const noexcept { return changed_; }
+
+  /// The temporary files and new folders, in the order in which the destructor would remove them.
+  std::vector<std::string> leftovers() const;
+
+  /// The first step of commit(), and the only one that can wait for ever: writes to devices and pipes.
+  Status write_streams() noexcept;
+
   /// Gives each file its name.
   Status commit() noexcept;
 
@@ -66,7 +80,8 @@ class QREF_API OutputFiles {
   void make_folders(const std::string& folder);
 
   std::vector<Pending> pending_;
-  std::vector<std::string> protected_;
+  std::map<std::pair<std::uint64_t, std::uint64_t>, std::string> protected_;  ///< By device and inode.
+  std::vector<std::string> changed_;
   std::vector<std::string> new_folders_;
 };
 

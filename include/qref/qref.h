@@ -17,6 +17,7 @@
 #include "qref/model.h"
 #include "qref/multiplier.h"
 #include "qref/nnapi.h"
+#include "qref/option_table.h"
 #include "qref/options.h"
 #include "qref/reproducer.h"
 #include "qref/rounding.h"

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "qref/files.h"
+#include "qref/option_table.h"
 #include "records.h"
 
 namespace qref::python {
@@ -89,7 +90,7 @@ Tensor borrow(const std::string& type, const Shape& shape, const py::buffer& byt
 Tensor from_literal(const std::string& literal, const std::string& name, const std::string& type,
                     const std::optional<Shape>& shape) {
   Result<Tensor> tensor = parse_tensor(literal, {.name = name, .type = type_named(type), .shape = shape});
-  if (!tensor.ok()) check({Verdict::usage, "the list for \"" + name + "\": " + tensor.status().reason});
+  if (!tensor.ok()) check({tensor.status().verdict, "the list for \"" + name + "\": " + tensor.status().reason});
   return *std::move(tensor);
 }
 
@@ -98,25 +99,17 @@ void read_field(const py::handle& object, const char* name, T& field) {
   if (const py::object value = object.attr(name); !value.is_none()) field = value.cast<T>();
 }
 
-LoadOptions load_options(std::int64_t graph, bool nchw, const std::string& tosa_level, const std::string& tosa_profile,
-                         const py::handle& limits) {
-  LoadOptions options{.graph = graph,
-                      .webnn_layout = nchw ? ImageLayout::nchw : ImageLayout::nhwc,
-                      .tosa_level = tosa_level,
-                      .tosa_profile = tosa_profile};
-  read_field(limits, "file_bytes", options.limits.file_bytes);
-  read_field(limits, "json_bytes", options.limits.json_bytes);
-  read_field(limits, "memory_bytes", options.limits.memory_bytes);
-  read_field(limits, "work", options.limits.work);
-  read_field(limits, "rank", options.limits.rank);
-  read_field(limits, "nesting", options.limits.nesting);
-  read_field(limits, "loop_iterations", options.limits.loop_iterations);
+// Each value is text, by its name in option_table().
+using SpelledOptions = std::map<std::string, std::string>;
+
+std::pair<LoadOptions, RunOptions> options_of(const SpelledOptions& spelled) {
+  std::pair<LoadOptions, RunOptions> options{{}, {.on_progress = SignalWatch()}};
+  for (const auto& [name, value] : spelled) check(set_option(name, value, options.first, options.second));
   return options;
 }
 
-RunOptions run_options(const std::string& kernels, int threads, const std::string& arithmetic) {
-  return {.kernels = kernels, .threads = threads, .arithmetic = arithmetic, .on_progress = SignalWatch()};
-}
+LoadOptions load_options(const SpelledOptions& spelled) { return options_of(spelled).first; }
+RunOptions run_options(const SpelledOptions& spelled) { return options_of(spelled).second; }
 
 std::optional<Tolerance> tolerance_of(const py::handle& object) {
   if (object.is_none()) return std::nullopt;
@@ -226,6 +219,9 @@ void bind_verification(py::module_& module) {
 
 PYBIND11_MODULE(_native, module) {
   module.attr("VERSION") = QREF_VERSION;
+  std::vector<std::string> names;
+  for (const qref::OptionInfo& option : qref::option_table()) names.push_back(option.name);
+  module.attr("OPTION_NAMES") = names;
   qref::python::bind_tensor(module);
   qref::python::bind_model(module);
   qref::python::bind_interpreter(module);

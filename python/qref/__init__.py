@@ -5,7 +5,7 @@ Start with `load`. `diff` finds a device's first wrong bit, and `qref.testing` m
 """
 
 from . import testing
-from ._errors import Error, InvalidError, UnpredictableError, UnsupportedError, UsageError
+from ._errors import Error, InternalError, InvalidError, UnpredictableError, UnsupportedError, UsageError
 from ._model import Interpreter, Model, kernel_targets, load, supported_operators
 from ._native import VERSION as __version__
 from ._options import Limits, Tolerance
@@ -31,6 +31,7 @@ __all__ = [
     "Error",
     "Finding",
     "HistogramBin",
+    "InternalError",
     "Interpreter",
     "InvalidError",
     "Limits",

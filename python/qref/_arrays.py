@@ -5,41 +5,19 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from . import _native
+from ._dtypes import DTYPES, NARROW_FLOATS, NARROW_INTEGERS, Array
 from ._errors import UsageError
+from ._records import TensorInfo
 
-if TYPE_CHECKING:
-    from ._records import TensorInfo
-
-Array: TypeAlias = NDArray[Any]
 Values: TypeAlias = Mapping[str, ArrayLike | None] | Sequence[ArrayLike | None]
 Path: TypeAlias = str | os.PathLike[str]
 
-_NARROW_FLOATS = {
-    "float4e2m1": ml_dtypes.float4_e2m1fn,
-    "float8e4m3fn": ml_dtypes.float8_e4m3fn,
-    "float8e4m3fnuz": ml_dtypes.float8_e4m3fnuz,
-    "float8e5m2": ml_dtypes.float8_e5m2,
-    "float8e5m2fnuz": ml_dtypes.float8_e5m2fnuz,
-    "float8e8m0": ml_dtypes.float8_e8m0fnu,
-    "bfloat16": ml_dtypes.bfloat16,
-}
-# ml_dtypes keeps these in the low bits of a byte, and the library keeps them by value, as this type.
-_NARROW_INTEGERS = {"int2": np.int8, "int4": np.int8, "uint2": np.uint8, "uint4": np.uint8}
-_NUMPY_TYPES = ("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")
-
-DTYPES: dict[str, np.dtype[Any]] = {
-    "int48": np.dtype(np.int64),
-    **{name: np.dtype(name) for name in (*_NUMPY_TYPES, "float16", "float32", "float64")},
-    **{name: np.dtype(scalar) for name, scalar in _NARROW_FLOATS.items()},
-    **{name: np.dtype(getattr(ml_dtypes, name)) for name in _NARROW_INTEGERS},
-}
 _TYPES = {dtype: name for name, dtype in DTYPES.items() if name != "int48"}
 
 
@@ -60,7 +38,7 @@ def encoded_path(path: Path) -> bytes:
 
 def to_array(tensor: _native.Tensor, type_name: str, shape: tuple[int, ...]) -> Array:
     """A read-only array, on the tensor's own memory if the two lay out their elements alike."""
-    flat = np.frombuffer(memoryview(tensor), _NARROW_INTEGERS.get(type_name, DTYPES[type_name]))
+    flat = np.frombuffer(memoryview(tensor), NARROW_INTEGERS.get(type_name, DTYPES[type_name]))
     array: Array = flat.astype(DTYPES[type_name], copy=False).reshape(shape)
     array.flags.writeable = False
     return array
@@ -82,7 +60,7 @@ def to_tensor(
     type_name = _TYPES.get(array.dtype)
     if type_name is None:
         raise UsageError(f'"{name}" is given an array of {array.dtype}, which is no element type of any format')
-    array = np.require(array, _NARROW_INTEGERS.get(type_name), ["C_CONTIGUOUS", "ALIGNED"])
+    array = np.require(array, NARROW_INTEGERS.get(type_name), ["C_CONTIGUOUS", "ALIGNED"])
     return _native.borrow(type_name, array.shape, array.reshape(-1).view(np.uint8))
 
 
@@ -116,9 +94,9 @@ def _listed(item: ArrayLike) -> Any:
 def _from_bits(array: Array, name: str, wanted: str, raw_bits: bool) -> Array:
     """Reads integers or bytes as the patterns of a type that NumPy lacks, if the caller says that they are."""
     is_plain = array.dtype.kind in "iu" or array.dtype.type is np.void
-    if not is_plain or wanted not in _NARROW_FLOATS | _NARROW_INTEGERS or array.itemsize != DTYPES[wanted].itemsize:
+    if not is_plain or wanted not in NARROW_FLOATS | NARROW_INTEGERS or array.itemsize != DTYPES[wanted].itemsize:
         return array
-    if wanted in _NARROW_INTEGERS:
+    if wanted in NARROW_INTEGERS:
         if not raw_bits or array.dtype == np.int8:
             return array
         if np.any(array.view(np.uint8) >> (2 if wanted.endswith("2") else 4)):

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from ._records import OperationInfo, Place
+from ._records import OperationInfo, Place
 
 
 class Error(Exception):
@@ -62,9 +59,16 @@ class UnpredictableError(Error):
     __module__ = "qref"
 
 
+class InternalError(Error):
+    """A fault in qref itself. It says nothing about the model or a device."""
+
+    __module__ = "qref"
+
+
 BY_VERDICT = {
     "error": UsageError,
     "invalid": InvalidError,
     "unsupported": UnsupportedError,
     "unpredictable": UnpredictableError,
+    "internal": InternalError,
 }

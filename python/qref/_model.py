@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterable, Mapping
+from dataclasses import asdict
 from functools import cached_property
 from typing import Literal
 
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arrays import Array, Path, Values, encoded, encoded_path, to_tensors
+from ._arrays import Path, Values, encoded, encoded_path, to_tensors
+from ._dtypes import Array
 from ._errors import UsageError
-from ._options import Limits, check_integer, run_options
+from ._options import Limits, check_integer, run_options, spelled
 from ._records import Operation, TensorInfo
 
 
@@ -37,10 +39,10 @@ def load(
         limits: On the sizes of files and tensors, and on the work of each run.
         name: Stands for the file in messages, if `source` is bytes.
     """
-    if webnn_layout not in ("nhwc", "nchw"):
-        raise UsageError(f'webnn_layout is {webnn_layout!r}, expected "nhwc" or "nchw"')
     check_integer("graph", graph)
-    options = _native.LoadOptions(graph, webnn_layout == "nchw", tosa_level, tosa_profile, limits or Limits())
+    chosen = spelled(webnn_layout=webnn_layout, tosa_level=tosa_level, tosa_profile=tosa_profile)
+    counts = {"graph": graph, **asdict(limits or Limits())}
+    options = _native.LoadOptions(chosen | {key: str(int(count)) for key, count in counts.items() if count is not None})
     if isinstance(source, bytes | bytearray | memoryview):
         return Model(_native.parse(bytes(source), options, encoded(name)))
     return Model(_native.load(encoded_path(source), options))

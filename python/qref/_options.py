@@ -17,12 +17,17 @@ def check_integer(name: str, value: object, bits: int = 63) -> None:
         raise UsageError(f"{name} is {value!r}, expected an integer from 0 to 2^{bits} - 1")
 
 
-def run_options(kernels: str, threads: int, arithmetic: str) -> _native.RunOptions:
-    check_integer("threads", threads, bits=31)
-    for name, value in ("kernels", kernels), ("arithmetic", arithmetic):
+def spelled(**options: str) -> dict[str, str]:
+    """Options whose values are words, by their names in the library's table, which checks them."""
+    for name, value in options.items():
         if not isinstance(value, str):
             raise TypeError(f"{name} is {value!r}, expected a string")
-    return _native.RunOptions(kernels, threads, arithmetic)
+    return options
+
+
+def run_options(kernels: str, threads: int, arithmetic: str) -> _native.RunOptions:
+    check_integer("threads", threads, bits=31)
+    return _native.RunOptions(spelled(kernels=kernels, threads=str(int(threads)), arithmetic=arithmetic))
 
 
 @dataclass(frozen=True, kw_only=True)

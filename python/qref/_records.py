@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import DTYPES, Array
+from ._dtypes import DTYPES, Array
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ using namespace qref;
 namespace {
 
 static_assert(QREF_UNPREDICTABLE == static_cast<int>(Verdict::unpredictable));
+static_assert(QREF_INTERNAL == static_cast<int>(Verdict::internal));
 static_assert(QREF_TWICE == static_cast<int>(Rounding::twice));
 static_assert(QREF_FLOAT32 == static_cast<int>(Derivation::float32));
 

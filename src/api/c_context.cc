@@ -3,6 +3,7 @@
 #include <charconv>
 #include <variant>
 
+#include "qref/option_table.h"
 #include "tensor/error.h"
 
 namespace qref {
@@ -26,38 +27,12 @@ bool read(std::string_view word, std::optional<Number>& option) {
   return true;
 }
 
-bool read(std::string_view word, std::string& option) {
-  option = word;
-  return true;
-}
-
-bool read(std::string_view word, ImageLayout& option) {
-  if (word != "nhwc" && word != "nchw") return false;
-  option = word == "nchw" ? ImageLayout::nchw : ImageLayout::nhwc;
-  return true;
-}
-
 }  // namespace
 }  // namespace qref
 
 void qref_context::set_option(std::string_view name, std::string_view value) {
-  using Member = std::variant<int*, std::int64_t*, double*, std::string*, qref::ImageLayout*,
-                              std::optional<std::int64_t>*, std::optional<double>*>;
-  const std::pair<std::string_view, Member> options[] = {
-      {"graph", &load.graph},
-      {"webnn_layout", &load.webnn_layout},
-      {"tosa_level", &load.tosa_level},
-      {"tosa_profile", &load.tosa_profile},
-      {"file_bytes", &load.limits.file_bytes},
-      {"json_bytes", &load.limits.json_bytes},
-      {"memory_bytes", &load.limits.memory_bytes},
-      {"work", &load.limits.work},
-      {"rank", &load.limits.rank},
-      {"nesting", &load.limits.nesting},
-      {"loop_iterations", &load.limits.loop_iterations},
-      {"kernels", &run.kernels},
-      {"threads", &run.threads},
-      {"arithmetic", &run.arithmetic},
+  using Member = std::variant<double*, std::optional<std::int64_t>*, std::optional<double>*>;
+  const std::pair<std::string_view, Member> tolerances[] = {
       {"steps", &tolerance.steps},
       {"ulp", &tolerance.ulp},
       {"absolute", &tolerance.absolute},
@@ -67,12 +42,15 @@ void qref_context::set_option(std::string_view name, std::string_view value) {
   };
   if (name == "mismatch_share" && value.empty()) value = "0";
   std::vector<std::string> names;
-  for (const auto& [known, member] : options) {
+  for (const qref::OptionInfo& option : qref::option_table()) {
+    if (option.name == name) return qref::unwrap(qref::set_option(name, value, load, run));
+    names.push_back(option.name);
+  }
+  for (const auto& [known, member] : tolerances) {
     names.emplace_back(known);
     if (known != name) continue;
     if (std::visit([&](auto* option) { return qref::read(value, *option); }, member)) return;
-    qref::usage_error("the option {} is given \"{}\", expected {}", name, value,
-                      name == "webnn_layout" ? "nhwc or nchw" : "a number of its type, not below 0");
+    qref::usage_error("the option {} is given \"{}\", expected a number of its type, not below 0", name, value);
   }
   qref::usage_error("there is no option \"{}\", expected one of: {}", name, names);
 }

@@ -2,13 +2,16 @@
 
 #include <CLI/CLI.hpp>
 #include <cfloat>
-#include <iomanip>
+#include <charconv>
+
+#include "console.h"
 
 namespace qref::cli {
 namespace {
 
 constexpr const char* kExitStatuses =
-    "Exit status: 0 ok, 1 mismatch, 2 usage or file error, 3 invalid, 4 unsupported, 5 unpredictable.";
+    "Exit status: 0 ok, 1 mismatch, 2 usage or file error, 3 invalid, 4 unsupported, 5 unpredictable,\n"
+    "6 internal (a fault in qref).";
 
 // Each use of the option takes one word, brackets and commas and all.
 void add_repeated(CLI::App& app, const std::string& name, std::vector<std::string>& list, const std::string& help) {
@@ -18,50 +21,51 @@ void add_repeated(CLI::App& app, const std::string& name, std::vector<std::strin
       ->each([&list](const std::string& word) { list.push_back(word); });
 }
 
-void add_limits(CLI::App& app, Limits& limits) {
-  const auto add = [&](Limit which, std::int64_t& limit, const std::string& help) {
-    return app.add_option(option_for(which), limit, help)->capture_default_str()->group("Limits")->type_name("N");
+// CLI11 would read 010 as octal, and let a number that is too large or negative wrap.
+template <class Integer>
+CLI::Validator decimal() {
+  const auto rewrite = [](std::string& word) -> std::string {
+    Integer number = 0;
+    const char* last = word.data() + word.size();
+    const auto [end, error] = std::from_chars(word.data() + (word.starts_with('+') ? 1 : 0), last, number);
+    if (error != std::errc() || end != last) {
+      return "\"" + word + "\" is not a whole decimal number from 0 to " +
+             std::to_string(std::numeric_limits<Integer>::max());
+    }
+    word = std::to_string(number);
+    return "";
   };
-  const auto add_size = [&](Limit which, std::int64_t& limit, const std::string& help) {
-    add(which, limit, help)
-        ->transform(CLI::AsSizeValue(false).description(""))
-        ->type_name("SIZE")
-        ->default_str(std::to_string(limit >> 20) + "MiB");
-  };
-  add_size(Limit::file_bytes, limits.file_bytes, "Bytes in a model or tensor file; takes units, as 4GiB");
-  add_size(Limit::json_bytes, limits.json_bytes, "Bytes in a JSON file");
-  add_size(Limit::memory_bytes, limits.memory_bytes, "Bytes of tensors that a run holds at once");
-  add(Limit::work, limits.work, "Elements computed and terms summed in a run");
-  add(Limit::rank, limits.rank, "Axes of a tensor");
-  add(Limit::nesting, limits.nesting, "Depth of messages in a file, and of subgraphs");
-  add(Limit::loop_iterations, limits.loop_iterations, "Loop iterations and subgraph calls in a run");
+  return {rewrite, ""};
+}
+
+// Adds one group of the library's table of options.
+void add_options(CLI::App& app, Arguments& arguments, OptionGroup group, const std::string& heading = "Options") {
+  for (const OptionInfo& info : option_table()) {
+    if (info.group != group) continue;
+    const auto set = [&arguments, group, flag = info.flag](const std::string& word) {
+      const Status status = set_option(flag, word, arguments.load, arguments.run);
+      if (!status.ok()) throw CLI::ValidationError(status.reason);
+      if (group == OptionGroup::graph) arguments.graph_chosen = true;
+    };
+    CLI::Option& option = *app.add_option_function<std::string>(info.flag, set, info.help);
+    option.type_name(info.value_name)->group(heading);
+    if (group != OptionGroup::graph) option.default_str(value_of(get_option(info.name, {}, {})));
+    if (info.is_list) option.join(',');
+  }
 }
 
 void add_loading(CLI::App& app, Arguments& arguments) {
-  const std::string group = "Formats";
-  app.add_option_function<std::string>(
-         "--webnn-layout",
-         [&](const std::string& word) {
-           arguments.load.webnn_layout = word == "nchw" ? ImageLayout::nchw : ImageLayout::nhwc;
-         },
-         "How a WebNN graph's images are laid out (default: nhwc)")
-      ->check(CLI::IsMember({"nhwc", "nchw"}))
-      ->group(group);
-  app.add_option("--tosa-level", arguments.load.tosa_level, "Check a TOSA level's limits: 8k or none")
-      ->type_name("LEVEL")
-      ->group(group);
-  app.add_option("--tosa-profile", arguments.load.tosa_profile,
-                 "Refuse TOSA 1.0 operations outside a profile, as INT+int16+int4")
-      ->type_name("PROFILE")
-      ->group(group);
-  add_limits(app, arguments.load.limits);
+  add_options(app, arguments, OptionGroup::format, "Formats");
+  add_options(app, arguments, OptionGroup::limit, "Limits");
 }
+
+void add_running(CLI::App& app, Arguments& arguments) { add_options(app, arguments, OptionGroup::running); }
 
 void add_model(CLI::App& app, Arguments& arguments) {
   app.add_option("MODEL", arguments.model,
                  "An NNAPI, WebNN, TOSA or ONNX model, or a TOSA desc.json; - reads standard input")
       ->required();
-  app.add_option("--graph", arguments.graph, "One graph, from 0, of a file that holds several")->type_name("N");
+  add_options(app, arguments, OptionGroup::graph);
   add_loading(app, arguments);
 }
 
@@ -70,22 +74,8 @@ void add_inputs(CLI::App& app, Arguments& arguments) {
   add_repeated(app, "--constant", arguments.constants,
                "The same, but fixed before planning: for weights declared as inputs");
   app.add_option("--random", arguments.random, "Seeded values for inputs that have neither a file nor a default")
+      ->transform(decimal<std::uint64_t>())
       ->type_name("SEED");
-}
-
-void add_running(CLI::App& app, Arguments& arguments) {
-  std::string targets;
-  for (const std::string& target : kernel_targets()) targets += ", " + target;
-  app.add_option("--kernels", arguments.run.kernels, "plain, tuned" + targets + ": all give the same bits")
-      ->type_name("NAME")
-      ->capture_default_str();
-  app.add_option("--threads", arguments.run.threads, "Threads to share the work; they change no bit")
-      ->type_name("N")
-      ->capture_default_str();
-  app.add_option("--arithmetic", arguments.run.arithmetic,
-                 "Departures from the format's arithmetic: presets (android-cpu) and SWITCH=VALUE[@OPERATION]")
-      ->type_name("LIST")
-      ->join(',');
 }
 
 // Sets Arguments::tolerance.
@@ -99,7 +89,8 @@ void add_tolerance(CLI::App& app, Arguments& arguments) {
       if (value > most) throw CLI::ValidationError(name, "expected at most " + CLI::detail::to_string(most));
       tolerance().*limit = value;
     };
-    app.add_option_function<T>(name, set, help)->group("Tolerance")->type_name(std::is_integral_v<T> ? "N" : "X");
+    CLI::Option* option = app.add_option_function<T>(name, set, help)->group("Tolerance")->type_name("X");
+    if constexpr (std::is_integral_v<T>) option->type_name("N")->transform(decimal<T>());
   };
   add("--steps", &Tolerance::steps, INT64_MAX, "Let an integer be off by this much");
   add("--ulp", &Tolerance::ulp, INT64_MAX, "Let a float be off by this many units in the last place");
@@ -178,9 +169,13 @@ void add_gen(CLI::App& app, Arguments& arguments) {
   add_model(gen, arguments);
   gen.add_option("--out", arguments.out, "Where the case folders go")->type_name("DIR")->required();
   gen.add_option("--seed,--random", arguments.seed, "A seed gives the same cases on every host")
+      ->transform(decimal<std::uint64_t>())
       ->type_name("SEED")
       ->capture_default_str();
-  gen.add_option("--count", arguments.random_cases, "How many random cases")->type_name("N")->capture_default_str();
+  gen.add_option("--count", arguments.random_cases, "How many random cases")
+      ->transform(decimal<int>())
+      ->type_name("N")
+      ->capture_default_str();
   add_repeated(gen, "--input,--constant", arguments.inputs,
                "An input that is the same in every case, such as weights or a shape");
   add_running(gen, arguments);
@@ -202,6 +197,7 @@ void add_test(CLI::App& app, Arguments& arguments) {
       ->capture_default_str()
       ->type_name("SECONDS");
   test.add_option("-j,--jobs", testing.jobs, "Cases to run at once (default: one for each core, or 1 on a device)")
+      ->transform(decimal<int>())
       ->type_name("N");
   test.add_option("--shard", testing.shard, "Run every Nth case, starting with the Ith, from 1")->type_name("I/N");
   test.add_option("--junit", testing.junit, "Write the results as JUnit XML")->type_name("FILE");
@@ -221,6 +217,7 @@ void add_bench(CLI::App& app, Arguments& arguments) {
       ->capture_default_str()
       ->check(CLI::NonNegativeNumber.description(""));
   bench.add_option("--runs", arguments.runs, "Run exactly this many times instead")
+      ->transform(decimal<int>())
       ->type_name("N")
       ->check(CLI::Range(1, INT32_MAX).description(""));
   bench.add_flag("--per-operation", arguments.per_operation, "List each operation's time and the kernel that ran it");
@@ -228,25 +225,14 @@ void add_bench(CLI::App& app, Arguments& arguments) {
 
 }  // namespace
 
-const char* option_for(Limit limit) {
-  switch (limit) {
-    case Limit::none: break;
-    case Limit::file_bytes: return "--max-file-size";
-    case Limit::json_bytes: return "--max-json-size";
-    case Limit::memory_bytes: return "--max-memory";
-    case Limit::work: return "--max-work";
-    case Limit::rank: return "--max-rank";
-    case Limit::nesting: return "--max-nesting";
-    case Limit::loop_iterations: return "--max-iterations";
-  }
-  return "";
-}
-
 std::variant<Arguments, int> parse_arguments(int argc, const char* const* argv) {
   Arguments arguments;
   CLI::App app("qref gives the exact outputs of NNAPI, WebNN, TOSA and ONNX models.", "qref");
   app.set_version_flag("--version", "qref " QREF_VERSION);
   app.require_subcommand(0, 1);
+  app.failure_message([](const CLI::App*, const CLI::Error& error) {
+    return "qref: error: " + visible(error.what()) + "\nRun with --help for more information.\n";
+  });
   app.footer(std::string("Each command has its own --help.\n") + kExitStatuses);
   add_run(app, arguments);
   add_model(add_command(app, arguments, "inspect", inspect_command,
@@ -262,7 +248,7 @@ std::variant<Arguments, int> parse_arguments(int argc, const char* const* argv) 
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     if (app.get_subcommands().empty() && app.remaining_size() > 0) {
-      std::cerr << "qref: error: there is no command " << std::quoted(app.remaining()[0]) << "\n\n" << app.help();
+      std::cerr << "qref: error: there is no command \"" << visible(app.remaining()[0]) << "\"\n\n" << app.help();
       return static_cast<int>(Verdict::usage);
     }
     return app.exit(error) == 0 ? 0 : static_cast<int>(Verdict::usage);

@@ -32,7 +32,7 @@ struct Arguments {
 
   std::string model;
   std::optional<TosaTest> test;  ///< If MODEL was a desc.json. `model` is then the file that it names.
-  std::optional<std::int64_t> graph;
+  bool graph_chosen = false;
   LoadOptions load;
   RunOptions run;
 
@@ -67,9 +67,6 @@ struct Arguments {
   std::int64_t runs = 0;
   bool per_operation = false;
 };
-
-/// The option that sets a limit, and "" for none.
-const char* option_for(Limit limit);
 
 /// Gives an exit status instead if it has printed help, the version or an error.
 std::variant<Arguments, int> parse_arguments(int argc, const char* const* argv);

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "qref/qref.h"
 
@@ -15,6 +16,7 @@ inline constexpr int kMismatch = 1;
 /// Ends the command with this status.
 struct Failure {
   Status status;
+  std::vector<std::string> advice;  ///< Lines to follow the message.
 };
 
 [[noreturn]] void usage_failure(std::string reason);
@@ -29,9 +31,16 @@ T value_of(Result<T> result) {
   return *std::move(result);
 }
 
-/// A line on standard output, or on standard error. Control characters, which a model's names may hold, are escaped.
+/// The text with \xNN for each byte that a terminal might act on: control characters, line ends among them, marks that
+/// reverse the order of text, and whatever is not UTF-8. Names and a device's output may hold any.
+std::string visible(std::string_view text);
+
+/// One visible() line on standard output, or on standard error.
 void print_line(std::string_view line);
 void print_error(std::string_view line);
+
+/// A text of several lines, on standard output. A line end within one of `names` does not start a new line.
+void print_lines(std::string text, const std::vector<std::string>& names, std::string_view indent = "");
 
 /// "int8 [2, 3]".
 std::string describe(const Tensor& tensor);

@@ -13,23 +13,39 @@ void write_files(const Arguments& arguments, const Model& model, const DiffRepor
   if (!arguments.extract.empty()) {
     const Result<CaseContents> contents = report.first ? reproducer(model, *report.first, arguments.run)
                                                        : Status{Verdict::usage, "no operation is at fault"};
+    if (contents.status().verdict == Verdict::internal) throw Failure{contents.status()};
     if (contents.ok()) extracted = *contents;
     if (!contents.ok()) print_error("qref: nothing was extracted: " + contents.status().message());
   }
   if (!extracted && arguments.html.empty()) return;
 
-  const Uninterrupted uninterrupted;
-  OutputFiles files;
-  protect_sources(arguments, model, files);
+  Writing writing(arguments);
+  writing.protect_sources(model);
+  OutputFiles& files = writing.files();
   files.protect(arguments.map);
   std::error_code error;
-  for (std::filesystem::directory_iterator file(arguments.device, error), end; !error && file != end;
+  for (std::filesystem::recursive_directory_iterator file(arguments.device, error), end; !error && file != end;
        file.increment(error)) {
     if (file->path().extension() != ".html") files.protect(file->path().string());
   }
   if (!arguments.html.empty()) check(files.add(arguments.html, value_of(to_html(report))));
-  if (extracted) check(add_case(files, arguments.extract, *extracted));
-  check(files.commit());
+  if (extracted) {
+    check(add_case(files, arguments.extract, *extracted));
+    check(check_no_other_cases(arguments.extract, {arguments.extract}));
+  }
+  writing.commit();
+}
+
+// All that the summary may quote from the user's files.
+std::vector<std::string> names_in(const Arguments& arguments, const Model& model, const DiffReport& report) {
+  std::vector<std::string> names = report.unmatched;
+  names.push_back(arguments.model);
+  for (const TensorInfo& tensor : model.tensors()) names.push_back(tensor.name);
+  for (const OperationDiff& row : report.operations) {
+    names.push_back(row.operation.name);
+    for (const TensorDiff& tensor : row.tensors) names.push_back(tensor.name);
+  }
+  return names;
 }
 
 }  // namespace
@@ -44,7 +60,7 @@ int diff_command(const Arguments& arguments) {
                             .explain = !arguments.no_explain};
   const DiffReport report = value_of(diff_folder(model, inputs, arguments.device, arguments.map, options));
   write_files(arguments, model, report);
-  arguments.json ? print_json(report) : print_line(report.summary());
+  arguments.json ? print_json(report) : print_lines(report.summary(), names_in(arguments, model, report));
   return report.first ? kMismatch : 0;
 }
 

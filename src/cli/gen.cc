@@ -18,8 +18,8 @@ CaseContents common_contents(const Arguments& arguments, const Model& model) {
   CaseContents contents{.model = {path.filename().string(), bytes_of(path)},
                         .flags = case_flags(arguments.load, arguments.run)};
   for (const std::string& name : model.data_files())
-    contents.other_files.push_back({name, bytes_of(path.parent_path() / name)});
-  if (model.graph_count() > 1) contents.graph = arguments.graph.value_or(0);
+    contents.other_files.push_back({name, bytes_of(data_file_path(arguments.model, name))});
+  if (model.graph_count() > 1) contents.graph = arguments.load.graph;
   for (const OperationSummary& operation : model.operations()) contents.ops.push_back(operation.info.type);
   return contents;
 }
@@ -38,6 +38,7 @@ void print_text(const GeneratedCases& generated, const std::string& folder) {
 }  // namespace
 
 int gen_command(const Arguments& arguments) {
+  if (arguments.out.empty()) usage_failure("--out names no folder");
   std::error_code error;
   if (std::filesystem::is_other(arguments.model, error) || arguments.model == "-") {
     usage_failure("each case holds a copy of the model, so it must be a file, not a stream");
@@ -49,17 +50,18 @@ int gen_command(const Arguments& arguments) {
 
   CaseContents contents = common_contents(arguments, model);
   {
-    const Uninterrupted uninterrupted;
-    OutputFiles files;
-    protect_sources(arguments, model, files);
+    Writing writing(arguments);
+    writing.protect_sources(model);
+    std::vector<std::string> folders;
     for (const GeneratedCase& made : generated.cases) {
       contents.note =
           fmt::format("{} of qref gen with seed {}; the expected values are qref's", made.name, arguments.seed);
       contents.inputs = made.inputs;
       contents.outputs = made.outputs;
-      check(add_case(files, arguments.out + "/" + made.name, contents));
+      check(add_case(writing.files(), folders.emplace_back(arguments.out + "/" + made.name), contents));
     }
-    check(files.commit());
+    check(check_no_other_cases(arguments.out, folders));
+    writing.commit();
   }
   arguments.json ? print_json(generated) : print_text(generated, arguments.out);
   return 0;

@@ -50,7 +50,7 @@ void print_graph(const Model& model) {
 int inspect_command(const Arguments& arguments) {
   const std::vector<Model> graphs = load_graphs(arguments);
   if (arguments.json) {
-    print_json(graphs, arguments.graph.value_or(0));
+    print_json(graphs, arguments.load.graph);
     return 0;
   }
   print_line(fmt::format("{}: {}", arguments.model, graphs[0].format()));

@@ -12,9 +12,20 @@
 namespace qref::cli {
 namespace {
 
-int report(const Status& status, bool json) {
-  const std::string advice = status.limit == Limit::none ? "" : fmt::format(" ({} sets it)", option_for(status.limit));
-  print_error(fmt::format("qref: {}: {}{}", to_string(status.verdict), status.message(), advice));
+int report(Failure failure, bool json) {
+  Status& status = failure.status;
+  std::string remedy;
+  for (const OptionInfo& option : option_table()) {
+    if (option.name == to_string(status.limit)) remedy = fmt::format(" ({} sets it)", option.flag);
+  }
+  if (status.verdict == Verdict::internal)
+    failure.advice.emplace_back(
+        "This is a fault in qref, and says nothing about the model or a device. Please report it.");
+  print_error(fmt::format("qref: {}: {}{}", to_string(status.verdict), status.message(), remedy));
+  for (const std::string& line : failure.advice) {
+    print_error(line);
+    status.reason += "\n" + line;
+  }
   if (json) print_json(status);
   return static_cast<int>(status.verdict);
 }
@@ -23,11 +34,13 @@ int run(const Arguments& arguments) {
   try {
     const int status = arguments.command(with_tosa_test(arguments));
     if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
-    return report({Verdict::usage, "standard output cannot be written"}, false);
+    return report({{Verdict::usage, "standard output cannot be written"}}, false);
   } catch (const Failure& failure) {
-    return report(failure.status, arguments.json);
+    return report(failure, arguments.json);
   } catch (const std::bad_alloc&) {
-    return report({Verdict::unsupported, "out of memory"}, arguments.json);
+    return report({{Verdict::unsupported, "out of memory"}}, arguments.json);
+  } catch (const std::exception& error) {
+    return report({{Verdict::internal, error.what()}}, arguments.json);
   }
 }
 

@@ -20,6 +20,7 @@ Expectation check_expectation(const Assignment& expected, const Tensor& actual, 
   TensorInfo like{.name = expected.name, .type = actual.type(), .shape = actual.shape()};
   const Tensor given = read_value(expected.value, like, limits);
   const Result<Tensor> conformed = conform(given, like);
+  if (conformed.status().verdict != Verdict::usage) check(conformed.status());
   return {expected.name,
           conformed.ok() ? compare(actual, *conformed) : Comparison{.problem = conformed.status().reason}};
 }
@@ -84,9 +85,9 @@ Finished run_graph(const Arguments& arguments, const Model& model, std::int64_t 
 }
 
 void write_files(const Arguments& arguments, const std::vector<Model>& graphs, const std::vector<Finished>& finished) {
-  const Uninterrupted uninterrupted;
-  OutputFiles files;
-  protect_sources(arguments, graphs[0], files);
+  Writing writing(arguments);
+  writing.protect_sources(graphs[0]);
+  OutputFiles& files = writing.files();
   for (std::size_t k = 0; k < graphs.size(); ++k) {
     for (const auto& [path, tensor, for_tosa_tools] : finished[k].files) {
       check(files.add(path, value_of(for_tosa_tools ? to_tosa_npy(tensor, graphs[k]) : to_npy(tensor))));
@@ -95,7 +96,7 @@ void write_files(const Arguments& arguments, const std::vector<Model>& graphs, c
     const std::string folder = graphs.size() > 1 ? fmt::format("{}/graph{}", arguments.dump, k) : arguments.dump;
     check(write_dump(graphs[k], finished[k].dumped, folder, {arguments.dump_format, arguments.map}, files));
   }
-  check(files.commit());
+  writing.commit();
 }
 
 void print_text(const std::vector<GraphRun>& runs) {
@@ -105,7 +106,7 @@ void print_text(const std::vector<GraphRun>& runs) {
       print_line(fmt::format("{}: {} = {}", name, describe(value), to_literal(value, kPrintedElements)));
     }
     for (const auto& [name, comparison] : run.expectations)
-      print_line(fmt::format("{}: {}", name, comparison.report()));
+      print_lines(fmt::format("{}: {}", name, comparison.report()), {name});
   }
 }
 
@@ -117,7 +118,7 @@ int run_command(const Arguments& arguments) {
   std::vector<GraphRun> runs;
   std::vector<Finished> finished;
   for (std::int64_t k = 0; k < std::ssize(graphs); ++k) {
-    finished.push_back(run_graph(arguments, graphs[k], arguments.graph.value_or(k)));
+    finished.push_back(run_graph(arguments, graphs[k], arguments.load.graph + k));
     runs.push_back(finished.back().run);
   }
   write_files(arguments, graphs, finished);

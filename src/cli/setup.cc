@@ -23,17 +23,25 @@ bool is_list(const std::string& word) {
   return word[0] == '[' || word == "true" || word == "false" || parse_tensor(word, any_number).ok();
 }
 
-[[noreturn]] void fail_listing_inputs(Status status, const Model& model) {
-  if (status.verdict == Verdict::usage) {
-    status.reason += model.inputs().empty() ? "\nThe model takes no inputs." : "\nThe model's inputs are:";
-    for (const TensorInfo& input : model.inputs()) {
-      status.reason +=
-          fmt::format("\n  {}: {}{}", input.name, qref::describe(input), input.has_default ? " (has a default)" : "");
-    }
-    if (!model.inputs().empty())
-      status.reason += "\nGive each with --input NAME=FILE, or make up the rest with --random SEED.";
+// The list starts with the input at fault, if it is too long to show whole.
+[[noreturn]] void fail_listing_inputs(const Status& status, const Model& model, const std::string& at_fault) {
+  constexpr std::size_t kMostListed = 12;
+  if (status.verdict != Verdict::usage) throw Failure{status};
+  if (model.inputs().empty()) throw Failure{status, {"The model takes no inputs."}};
+  std::vector<TensorInfo> inputs = model.inputs();
+  if (inputs.size() > kMostListed) {
+    std::ranges::stable_partition(inputs, [&](const TensorInfo& input) { return input.name == at_fault; });
+    inputs.resize(kMostListed);
   }
-  throw Failure{status};
+  std::vector<std::string> advice{"The model's inputs are:"};
+  for (const TensorInfo& input : inputs) {
+    advice.push_back(
+        fmt::format("  {}: {}{}", input.name, qref::describe(input), input.has_default ? " (has a default)" : ""));
+  }
+  if (const std::size_t more = model.inputs().size() - inputs.size(); more > 0)
+    advice.push_back(fmt::format("  and {} more, which qref inspect lists", more));
+  advice.emplace_back("Give each with --input NAME=FILE, or make up the rest with --random SEED.");
+  throw Failure{status, advice};
 }
 
 }  // namespace
@@ -48,15 +56,11 @@ Arguments with_tosa_test(Arguments arguments) {
   return arguments;
 }
 
-Model load_graph(const Arguments& arguments) {
-  LoadOptions options = arguments.load;
-  options.graph = arguments.graph.value_or(0);
-  return value_of(Model::load(arguments.model, options));
-}
+Model load_graph(const Arguments& arguments) { return value_of(Model::load(arguments.model, arguments.load)); }
 
 std::vector<Model> load_graphs(const Arguments& arguments) {
   std::vector<Model> graphs{load_graph(arguments)};
-  while (!arguments.graph && std::ssize(graphs) < graphs[0].graph_count()) {
+  while (!arguments.graph_chosen && std::ssize(graphs) < graphs[0].graph_count()) {
     graphs.push_back(value_of(graphs[0].other_graph(std::ssize(graphs))));
   }
   return graphs;
@@ -75,8 +79,8 @@ Assignment split_assignment(const std::string& word, const Model& model) {
 Tensor read_value(const std::string& file_or_list, const TensorInfo& wanted, const Limits& limits) {
   if (!is_list(file_or_list)) return value_of(read_tensor(file_or_list, limits));
   Result<Tensor> tensor = parse_tensor(file_or_list, wanted);
-  if (!tensor.ok()) usage_failure(fmt::format("the list for \"{}\": {}", wanted.name, tensor.status().reason));
-  return *std::move(tensor);
+  if (tensor.status().verdict != Verdict::usage) return value_of(std::move(tensor));
+  usage_failure(fmt::format("the list for \"{}\": {}", wanted.name, tensor.status().reason));
 }
 
 std::vector<GivenInput> read_inputs(const Arguments& arguments, const Model& model) {
@@ -109,7 +113,7 @@ Interpreter make_interpreter(const Arguments& arguments, const Model& model, con
     Status status = is_constant ? interpreter.set_constant(tensor.name, tensor.value)
                                 : interpreter.set_input(tensor.name, tensor.value);
     if (tensor.value && !is_list(source)) status.file = source;
-    if (!status.ok()) fail_listing_inputs(status, model);
+    if (!status.ok()) fail_listing_inputs(status, model, tensor.name);
     given.insert(tensor.name);
   }
   if (arguments.random) {
@@ -119,30 +123,32 @@ Interpreter make_interpreter(const Arguments& arguments, const Model& model, con
   for (const TensorInfo& input : model.inputs()) {
     if (input.has_default || given.contains(input.name)) continue;
     fail_listing_inputs(
-        {Verdict::usage, fmt::format("no value was given for the input \"{}\"", input.name), arguments.model}, model);
+        {Verdict::usage, fmt::format("no value was given for the input \"{}\"", input.name), arguments.model}, model,
+        input.name);
   }
   return interpreter;
 }
 
-void protect_sources(const Arguments& arguments, const Model& model, OutputFiles& files) {
-  files.protect(arguments.model);
-  for (const std::string& name : model.data_files())
-    files.protect(std::filesystem::path(arguments.model).replace_filename(name).string());
-  for (const auto* words : {&arguments.inputs, &arguments.constants, &arguments.expected}) {
-    for (const std::string& word : *words) files.protect(split_assignment(word, model).value);
+Writing::Writing(const Arguments& arguments) : arguments_(arguments) {}
+
+void Writing::protect_sources(const Model& model) {
+  files_.protect(arguments_.model);
+  for (const std::string& name : model.data_files()) files_.protect(data_file_path(arguments_.model, name));
+  for (const auto* words : {&arguments_.inputs, &arguments_.constants, &arguments_.expected}) {
+    for (const std::string& word : *words) files_.protect(split_assignment(word, model).value);
   }
-  if (!arguments.test) return;
-  files.protect(arguments.test->path);
-  for (const TosaTest::File& file : arguments.test->inputs) files.protect(file.path);
+  if (!arguments_.test) return;
+  files_.protect(arguments_.test->path);
+  for (const TosaTest::File& file : arguments_.test->inputs) files_.protect(file.path);
 }
 
-Uninterrupted::Uninterrupted() {
-  sigset_t held;
-  sigemptyset(&held);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&held, signal);
-  pthread_sigmask(SIG_BLOCK, &held, &before_);
+void Writing::commit(std::vector<std::string> cases) {
+  if (arguments_.test) cases.push_back(arguments_.test->path);
+  DeferredSignals::interruptibly(files_.leftovers(), [&] {
+    check(check_cases_kept(files_, cases, arguments_.load.limits));
+    check(files_.write_streams());
+  });
+  check(files_.commit());
 }
-
-Uninterrupted::~Uninterrupted() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
 
 }  // namespace qref::cli

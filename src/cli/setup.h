@@ -1,11 +1,11 @@
 // From arguments to a loaded model and an interpreter with its inputs bound.
 #pragma once
 
-#include <csignal>
 #include <string>
 #include <vector>
 
 #include "arguments.h"
+#include "signals.h"
 
 namespace qref::cli {
 
@@ -41,19 +41,23 @@ std::vector<GivenInput> read_inputs(const Arguments& arguments, const Model& mod
 Interpreter make_interpreter(const Arguments& arguments, const Model& model, const std::vector<GivenInput>& inputs,
                              const RunOptions& options);
 
-/// Keeps the command from overwriting the model, or a file that one of its options reads.
-void protect_sources(const Arguments& arguments, const Model& model, OutputFiles& files);
-
-/// While it lives an interrupt waits, so that files are either all written or all removed.
-class Uninterrupted {
+/// The files that a command writes. Whatever signal comes, they are either all written or all removed.
+class Writing {
  public:
-  Uninterrupted();
-  Uninterrupted(const Uninterrupted&) = delete;
-  Uninterrupted& operator=(const Uninterrupted&) = delete;
-  ~Uninterrupted();
+  explicit Writing(const Arguments& arguments);
+
+  /// Keeps the command from overwriting the model, or a file that one of its options reads.
+  void protect_sources(const Model& model);
+
+  OutputFiles& files() { return files_; }
+
+  /// Refuses to change a file of a test case: one that lies near the file, or one of `cases`.
+  void commit(std::vector<std::string> cases = {});
 
  private:
-  sigset_t before_{};
+  const Arguments& arguments_;
+  DeferredSignals signals_;  // Outlives files_, which must clean up before a signal takes effect.
+  OutputFiles files_;
 };
 
 }  // namespace qref::cli

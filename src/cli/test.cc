@@ -1,9 +1,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
-#include <atomic>
 #include <charconv>
+#include <csignal>
 #include <thread>
 
 #include "console.h"
@@ -12,31 +11,6 @@
 
 namespace qref::cli {
 namespace {
-
-// A device's program has a process group of its own, which an interrupt does not reach. So while this lives an
-// interrupt is only noted, and it takes effect once the programs have been killed and their files removed.
-class DeferredInterrupt {
- public:
-  DeferredInterrupt() {
-    for (std::size_t k = 0; k < kSignals.size(); ++k) {
-      before_[k] = std::signal(kSignals[k], [](int signal) { received_ = signal; });
-      if (before_[k] == SIG_IGN) std::signal(kSignals[k], SIG_IGN);
-    }
-  }
-  DeferredInterrupt(const DeferredInterrupt&) = delete;
-  DeferredInterrupt& operator=(const DeferredInterrupt&) = delete;
-  ~DeferredInterrupt() {
-    for (std::size_t k = 0; k < kSignals.size(); ++k) std::signal(kSignals[k], before_[k]);
-    if (arrived()) std::raise(received_);
-  }
-
-  static bool arrived() { return received_ != 0; }
-
- private:
-  static constexpr std::array kSignals = {SIGINT, SIGTERM, SIGHUP};
-  static inline std::atomic<int> received_ = 0;
-  std::array<void (*)(int), kSignals.size()> before_{};
-};
 
 // Spaces part words, except within single or double quotes. No other character is special.
 std::vector<std::string> split_words(const std::string& line) {
@@ -83,16 +57,18 @@ std::vector<CaseResult> run_chosen(const Arguments& arguments) {
   // A device is seldom one that can be shared.
   const unsigned cores = std::clamp(std::thread::hardware_concurrency(), 1U, 256U);
   options.jobs = test.jobs.value_or(test.device_command ? 1 : static_cast<int>(cores));
-  std::optional<DeferredInterrupt> interrupt;
+  // A device's program has a process group of its own, which a signal does not reach. So a signal takes effect only
+  // once the programs have been killed and their files removed.
+  std::optional<DeferredSignals> signals;
   if (test.device_command) {
     options.device_command = split_words(*test.device_command);
     std::signal(SIGCHLD, SIG_DFL);
-    interrupt.emplace();
+    signals.emplace();
   }
   ProgressBar progress("cases");
   options.on_progress = [&](std::int64_t done, std::int64_t total) {
     progress.show(done, total);
-    return !DeferredInterrupt::arrived();
+    return !DeferredSignals::arrived();
   };
   return value_of(run_cases(cases, options));
 }
@@ -104,9 +80,8 @@ std::int64_t count_of(const std::vector<CaseResult>& results, Outcome outcome) {
 void print_text(const std::vector<CaseResult>& results) {
   for (const CaseResult& result : results) {
     if (result.outcome == Outcome::passed) continue;
-    std::string message;
-    for (const char c : result.message) message += c == '\n' ? "\n  " : std::string(1, c);
-    print_line(fmt::format("{}: {}\n  {}", to_string(result.outcome), result.path, message));
+    print_line(fmt::format("{}: {}", to_string(result.outcome), result.path));
+    print_lines(result.message, {}, "  ");
   }
   std::string totals =
       fmt::format("{} passed, {} failed", count_of(results, Outcome::passed), count_of(results, Outcome::failed));
@@ -135,13 +110,14 @@ int test_command(const Arguments& arguments) {
   const std::vector<CaseResult> results = run_chosen(arguments);
   if (!arguments.json) print_text(results);
   if (!test.junit.empty()) {
-    const Uninterrupted uninterrupted;
-    OutputFiles files;
+    Writing writing(arguments);
+    std::vector<std::string> cases;
     for (const CaseResult& result : results) {
-      for (const std::string& file : result.files) files.protect(file);
+      cases.push_back(result.path);
+      for (const std::string& file : result.files) writing.files().protect(file);
     }
-    check(files.add(test.junit, value_of(to_junit(results, test.skip_unsupported))));
-    check(files.commit());
+    check(writing.files().add(test.junit, value_of(to_junit(results, test.skip_unsupported))));
+    writing.commit(cases);
   }
   const int status = exit_status(results, test.skip_unsupported);
   if (arguments.json) print_json(results, status == kMismatch ? "mismatch" : to_string(static_cast<Verdict>(status)));

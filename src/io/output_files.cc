@@ -1,6 +1,9 @@
+#include <sys/stat.h>
+
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
+#include <fstream>
 #include <memory>
 #include <system_error>
 
@@ -43,6 +46,19 @@ bool is_read_only(fs::file_status file) {
   return fs::exists(file) && (file.permissions() & kAnyWrite) == fs::perms::none;
 }
 
+// The device and inode, which are the same by whatever name a file is reached.
+std::optional<std::pair<std::uint64_t, std::uint64_t>> identity_of(const std::string& path) {
+  struct stat file {};
+  if (stat(path.c_str(), &file) != 0) return std::nullopt;
+  return {{file.st_dev, file.st_ino}};
+}
+
+bool holds(const std::string& path, std::string_view bytes) {
+  if (std::error_code error; fs::file_size(path, error) != bytes.size()) return false;
+  std::ifstream file(path, std::ios::binary);
+  return std::equal(bytes.begin(), bytes.end(), std::istreambuf_iterator<char>(file), std::istreambuf_iterator<char>());
+}
+
 // FNV-1a, which unlike std::hash is the same everywhere.
 std::uint64_t hash_of(std::string_view bytes) {
   std::uint64_t hash = 0xcbf29ce484222325;
@@ -62,6 +78,10 @@ std::string file_name_for(std::string_view tensor_name) {
   return name.size() <= kLongest ? name : text("{}~{:016x}", name.substr(0, kLongest - 17), hash_of(tensor_name));
 }
 
+std::string data_file_path(const std::string& model_path, const std::string& name) {
+  return fs::path(model_path).replace_filename(name).string();
+}
+
 OutputFiles::~OutputFiles() {
   for (const Pending& file : pending_) {
     if (!file.temporary.empty()) std::remove(file.temporary.c_str());
@@ -69,7 +89,19 @@ OutputFiles::~OutputFiles() {
   for (auto folder = new_folders_.rbegin(); folder != new_folders_.rend(); ++folder) std::remove(folder->c_str());
 }
 
-void OutputFiles::protect(const std::string& path) { protected_.push_back(path == "-" ? "/dev/stdin" : path); }
+std::vector<std::string> OutputFiles::leftovers() const {
+  std::vector<std::string> paths;
+  for (const Pending& file : pending_) {
+    if (!file.temporary.empty()) paths.push_back(file.temporary);
+  }
+  paths.insert(paths.end(), new_folders_.rbegin(), new_folders_.rend());
+  return paths;
+}
+
+void OutputFiles::protect(const std::string& path) {
+  const std::string source = path == "-" ? "/dev/stdin" : path;
+  if (const auto identity = identity_of(source)) protected_.emplace(*identity, source);
+}
 
 void OutputFiles::make_folders(const std::string& folder) {
   std::error_code error;
@@ -87,11 +119,8 @@ Status OutputFiles::add(const std::string& path, std::string_view bytes) noexcep
     if (path.empty()) usage_error("an output file has no name");
     if (fs::is_directory(existing)) file_error(path, "is a folder, expected a file name");
     if (fs::is_other(existing)) return pending_.push_back({path, "", std::string(bytes)});
-    for (const std::string& source : protected_) {
-      if (fs::exists(existing) && fs::equivalent(path, source, error)) {
-        file_error(path, text("would overwrite {}, which this command reads", source));
-      }
-    }
+    if (const auto identity = identity_of(path); identity && protected_.contains(*identity))
+      file_error(path, text("would overwrite {}, which this command reads", protected_.at(*identity)));
     if (names_a_descriptor(path)) return pending_.push_back({path, "", std::string(bytes)});
     if (is_read_only(existing)) file_error(path, "is read-only, so it is not replaced");
 
@@ -113,11 +142,13 @@ Status OutputFiles::add(const std::string& path, std::string_view bytes) noexcep
     }
     pending_.push_back({target.string(), temporary, ""});
     write_and_close(file, bytes, path);
-    if (fs::exists(existing)) fs::permissions(temporary, existing.permissions(), error);
+    if (!fs::exists(existing)) return;
+    fs::permissions(temporary, existing.permissions(), error);
+    if (!holds(path, bytes)) changed_.push_back(path);
   });
 }
 
-Status OutputFiles::commit() noexcept {
+Status OutputFiles::write_streams() noexcept {
   return guarded([&] {
     for (const Pending& file : pending_) {
       if (file.path == kStandardOutput) {
@@ -126,11 +157,18 @@ Status OutputFiles::commit() noexcept {
         write_and_close(std::fopen(file.path.c_str(), "ab"), file.bytes, file.path);
       }
     }
+    std::erase_if(pending_, [](const Pending& file) { return file.temporary.empty(); });
+  });
+}
+
+Status OutputFiles::commit() noexcept {
+  return guarded([&] {
+    unwrap(write_streams());
     for (const Pending& file : pending_) {
-      if (!file.temporary.empty() && std::rename(file.temporary.c_str(), file.path.c_str()) != 0)
-        cannot_write(file.path);
+      if (std::rename(file.temporary.c_str(), file.path.c_str()) != 0) cannot_write(file.path);
     }
     pending_.clear();
+    changed_.clear();
     new_folders_.clear();
   });
 }

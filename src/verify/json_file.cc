@@ -28,6 +28,7 @@ void read_json(const std::string& path, const Limits& limits, const std::functio
   } catch (const Json::exception& error) {
     file_error(path, reason_of(error));
   } catch (const Error& error) {
+    if (error.status.verdict == Verdict::internal) throw;
     file_error(path, error.status.reason);
   }
 }

@@ -261,3 +261,24 @@ def test_a_tensors_file_is_not_taken_for_an_input_with_a_similar_name(qref):
     qref("diff", "model", "--device", "dump")
     os.unlink("dump/in.1.npy")
     assert '"in.1"' in qref("diff", "model", "--device", "dump", status=2).stderr
+
+
+def test_an_onnx_dumps_index_gives_the_scales_of_its_operators(qref):
+    model = Onnx()
+    x = model.input("x", np.zeros((1, 2, 1, 1), np.float32))
+    w = model.input("w", np.ones((3, 2, 1, 1), np.int8))
+    half, by_channel = np.float32(0.5), np.float32([0.25, 2, 4])
+    model.add("QuantizeLinear", [x, half, np.uint8(7)], "q")
+    scale = model.input("y_scale", np.float32(8))
+    model.add("QLinearConv", ["q", half, np.uint8(7), w, by_channel, np.int8([0, 0, 0]), scale, np.uint8(9)], "y")
+    model.add("QuantizeLinear", [x, np.float32([1, 2]), np.int8([3, 4])], "each", axis=-3)
+    Path("model").write_text(model.text())
+    qref("run", "model", *qref.inputs(model.values), "--dump", "dump")
+    index = json.loads(Path("dump/index.json").read_text())["tensors"]
+    assert {e["tensor"]: (e["scales"], e["zero_point"], e.get("scale_axis")) for e in index if "scales" in e} == {
+        "q": ([0.5], 7, None),
+        "w": ([0.25, 2, 4], 0, 0),
+        "y": ([8], 9, None),
+        "each": ([1, 2], [3, 4], 1),
+    }
+    qref("diff", "model", "--device", "dump", "--map", "dump/index.json")

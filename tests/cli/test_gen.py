@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from device import ROUNDINGS, Layer, accumulate
-from formats import Nnapi, Onnx
+from formats import Nnapi, Onnx, Tosa
 
 # One output and a shift of 41: on random data the two roundings differ once in 2,048 runs.
 WEIGHTS = np.random.default_rng(2).integers(-127, 128, (1, 3, 3, 2)).astype(np.int8)
@@ -98,3 +98,33 @@ def test_external_data_goes_into_each_case_and_is_never_overwritten(qref):
     assert all(np.array_equal(y, np.maximum(x, [5, -5])) for x, y in cases("cases", "x", "y"))
     assert "would overwrite" in qref("test", "cases", "--junit", "cases/random-0/w.bin", status=2).stderr
     qref("test", "cases")
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_a_wide_input_spans_its_whole_type(qref, dtype):
+    model = Onnx()
+    Path("model").write_text(model.add("Identity", [model.input("x", np.zeros(64, dtype))], "y").text())
+    qref("gen", "model", "--out", "cases")
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    values = [set(np.load(f"cases/extreme-{k}/input0.npy").tolist()) for k in range(4)]
+    assert values == [{low}, {high}, {low, high}, {low, -1, 0, 1, high}]
+    spread = np.load("cases/random-0/input0.npy")
+    assert spread.min() < low // 2 and spread.max() > high // 2 and len(set(spread % 256)) > 16
+    qref("test", "cases")
+
+
+def test_indices_stay_usable_beside_extreme_data(qref):
+    model = Onnx()
+    inputs = [model.input("x", np.zeros(5, np.int32)), model.input("at", np.zeros(2, np.int64))]
+    Path("model").write_text(model.add("Gather", inputs, "y").text())
+    qref("gen", "model", "--out", "cases")
+    assert np.load("cases/extreme-1/output0.npy").tolist() == [2**31 - 1] * 2
+    qref("test", "cases")
+
+
+def test_an_input_that_would_overflow_keeps_to_16_bits(qref):
+    model = Tosa()
+    x = model.input("x", np.zeros(4, np.int32))
+    Path("model").write_text(model.add("ADD", [x, x], ("y", np.int32, [4])).text())
+    qref("gen", "model", "--out", "cases")
+    assert np.load("cases/extreme-1/output0.npy").tolist() == [2 * 32767] * 4

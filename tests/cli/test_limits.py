@@ -1,14 +1,11 @@
-"""Refusals under a 1 GiB cap on the address space, and interrupts. bench/scaling.py times the refusals."""
+"""Refusals under a 1 GiB cap on the address space. bench/scaling.py times the refusals."""
 
 import json
 import os
 import resource
-import signal
 import subprocess
-import time
 from pathlib import Path
 
-import numpy as np
 import pytest
 from hostile import DEPTH, hostile_models, onnx, onnx_input
 
@@ -71,7 +68,7 @@ def test_a_refusal_names_the_limit_to_raise(qref, option, limit):
     Path("model").write_bytes(ABS)
     assert f"({option} sets it)" in qref("run", "model", "--random", 1, option, 1, status=4).stderr
     assert qref.json("run", "model", "--random", 1, option, 1, status=4)["limit"] == limit
-    assert "expected 0 or more" in qref("run", "model", option, -1, status=2).stderr
+    assert "0 or more" in qref("run", "model", option, -1, status=2).stderr
     qref("run", "model", "--random", 1, option, 1000)
 
 
@@ -110,23 +107,3 @@ def test_a_deeply_nested_map_file_is_refused(qref):
     Path("map.json").write_text('{"tensors": ' + "[" * DEPTH + "]" * DEPTH + ', "a": 1, "b": 2, "version": 1}')
     model = qref.testdata / "gelu.webnn.textproto"
     assert "entry 0" in qref("run", model, "--dump", "dump", "--map", "map.json", status=2).stderr
-
-
-@pytest.mark.parametrize("interrupt", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupt_during_writing_leaves_no_partial_file(qref, interrupt):
-    # The command waits at the pipe, with y.npy written but not yet in place.
-    os.mkfifo("pipe")
-    outputs = ["--output", "y=y.npy", "--output", "x=pipe"]
-    with subprocess.Popen(
-        [qref.path, "run", qref.testdata / "gelu.webnn.textproto", *outputs],
-        preexec_fn=lambda: signal.signal(interrupt, signal.SIG_DFL),
-    ) as command:
-        while len(os.listdir()) < 2 and command.poll() is None:
-            time.sleep(0.01)
-        assert not Path("y.npy").exists()
-        command.send_signal(interrupt)
-        reader = os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)
-    os.close(reader)
-    assert command.returncode == -interrupt
-    assert sorted(os.listdir()) == ["pipe", "y.npy"]
-    assert np.load("y.npy").shape == (2, 4)

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from inspect import signature
 
 import numpy as np
 import pytest
@@ -223,9 +224,19 @@ def test_one_array_is_not_taken_for_a_list_of_its_rows(tile):
         ("absent.onnx", {}, "absent.onnx"),
         ("rescale.tosa\0.json", {}, "null byte"),
         ("rescale.tosa", {"graph": 1}, "graph 1"),
-        ("gelu.webnn.textproto", {"webnn_layout": "NCHW"}, 'expected "nhwc" or "nchw"'),
+        ("gelu.webnn.textproto", {"webnn_layout": "NCHW"}, "expected nhwc or nchw"),
     ],
 )
 def test_a_mistake_in_loading_is_a_usage_error(file, options, message, testdata):
     with pytest.raises(qref.UsageError, match=message):
         qref.load(testdata / file, **options)
+
+
+def test_every_option_of_the_library_has_a_keyword():
+    keywords = {name for call in (qref.load, qref.Limits, qref.Interpreter) for name in signature(call).parameters}
+    assert {"graph", "memory_bytes", "threads"} <= set(qref._native.OPTION_NAMES) <= keywords
+
+
+def test_a_fault_in_qref_has_a_class_that_no_skip_catches():
+    assert qref._errors.BY_VERDICT["internal"] is qref.InternalError
+    assert qref.InternalError.__bases__ == (qref.Error,)

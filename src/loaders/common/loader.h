@@ -25,11 +25,21 @@ struct ModelFile {
   std::optional<std::string> folder;  ///< The file's folder. A model loaded from memory has none.
 };
 
+/// The tensors that hold the scale and zero point of a quantized one, in a format whose tensors declare none.
+struct ScaleOperands {
+  TensorId tensor = kOmitted;
+  TensorId scale = kOmitted;
+  TensorId zero_point = kOmitted;  ///< Omitted for 0.
+  std::int64_t axis = 0;           ///< Along which they vary, if they do. A negative one counts from the end.
+  std::int64_t block_size = 0;     ///< 0 unless they vary in blocks.
+};
+
 struct LoadedModel {
   std::shared_ptr<const Program> program;  ///< Of the graph that LoadOptions asks for. It has passed check_dataflow().
   std::string format;                      ///< With its version, as "TOSA 0.80" or "ONNX opset 13".
   std::int64_t graph_count = 1;
   std::vector<std::string> data_files;  ///< Those that were read beside the model's own, relative to its folder.
+  std::vector<ScaleOperands> scale_operands;
 
   /// Writes a part of `program` as a model of the same format and version.
   std::function<WrittenModel(const Excerpt&)> write_excerpt;

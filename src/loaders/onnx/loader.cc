@@ -5,6 +5,7 @@
 
 #include "loaders/onnx/file/writer.h"
 #include "loaders/onnx/graph/checked_lowering.h"
+#include "loaders/onnx/graph/scale_operands.h"
 #include "loaders/onnx/graph/scope.h"
 #include "loaders/onnx/quantized/integer_qdq.h"
 #include "tensor/error.h"
@@ -207,9 +208,11 @@ LoadedModel load(const ModelFile& file, const LoadOptions& options) {
   const auto opset = model.imports.find("");
   const auto outline = std::make_shared<const SourceModel>(
       SourceModel{.ir_version = model.ir_version, .imports = model.imports, .functions = model.functions});
-  return {.program = Loader(model, options.limits).load(),
+  const std::shared_ptr<const Program> program = Loader(model, options.limits).load();
+  return {.program = program,
           .format = opset == model.imports.end() ? "ONNX" : text("ONNX opset {}", opset->second),
           .data_files = model.data_files,
+          .scale_operands = find_scale_operands(*program),
           .write_excerpt = [outline](const Excerpt& excerpt) { return write_excerpt(*outline, excerpt); }};
 }
 

@@ -1,43 +1,34 @@
 // A case's flags, to and from options.
+#include <algorithm>
 #include <charconv>
 
 #include "qref/cases.h"
+#include "qref/option_table.h"
 #include "tensor/error.h"
 #include "verify/cases/test_case.h"
 
 namespace qref {
 namespace {
 
-template <class T>
-T number_in(const std::string& option, const std::string& word) {
-  T number{};
-  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
-  if (error != std::errc() || end != word.data() + word.size()) {
-    usage_error("the flag {} is given \"{}\", expected a whole number", option, word);
-  }
-  return number;
+std::uint64_t seed_in(const std::string& word) {
+  std::uint64_t seed = 0;
+  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), seed);
+  if (error != std::errc() || end != word.data() + word.size())
+    usage_error("the flag --random is given \"{}\", expected a whole number", word);
+  return seed;
 }
 
-void apply_flag(const std::string& option, const std::string& value, CaseOptions& options) {
-  if (option == "--arithmetic") {
-    options.run.arithmetic += (options.run.arithmetic.empty() ? "" : ",") + value;
-  } else if (option == "--kernels") {
-    options.run.kernels = value;
-  } else if (option == "--threads") {
-    options.run.threads = number_in<int>(option, value);
-  } else if (option == "--random") {
-    options.random = number_in<std::uint64_t>(option, value);
-  } else if (option == "--graph") {
-    options.load.graph = number_in<std::int64_t>(option, value);
-  } else if (option == "--tosa-level") {
-    options.load.tosa_level = value;
-  } else if (option == "--tosa-profile") {
-    options.load.tosa_profile = value;
-  } else if (option == "--webnn-layout" && (value == "nchw" || value == "nhwc")) {
-    options.load.webnn_layout = value == "nchw" ? ImageLayout::nchw : ImageLayout::nhwc;
-  } else {
-    usage_error("\"{} {}\" is not a flag that a case can have", option, value);
+void apply_flag(const std::string& flag, const std::string& value, CaseOptions& options) {
+  if (flag == "--random") {
+    options.random = seed_in(value);
+    return;
   }
+  const std::vector<OptionInfo> table = option_table();
+  const auto option = std::ranges::find(table, flag, &OptionInfo::flag);
+  if (option == table.end() || option->in_cases == CaseUse::refused)
+    usage_error("\"{} {}\" is not a flag that a case can have", flag, value);
+  const std::string before = option->is_list ? unwrap(get_option(flag, options.load, options.run)) : "";
+  unwrap(set_option(flag, before.empty() ? value : before + "," + value, options.load, options.run));
 }
 
 }  // namespace
@@ -57,13 +48,11 @@ CaseOptions apply_flags(const std::vector<std::string>& flags, CaseOptions optio
 
 std::vector<std::string> case_flags(const LoadOptions& load, const RunOptions& run) {
   std::vector<std::string> flags;
-  const auto add = [&](const char* option, const std::string& value) {
-    if (!value.empty()) flags.insert(flags.end(), {option, value});
-  };
-  add("--webnn-layout", load.webnn_layout == ImageLayout::nchw ? "nchw" : "");
-  add("--tosa-level", load.tosa_level);
-  add("--tosa-profile", load.tosa_profile);
-  add("--arithmetic", run.arithmetic);
+  for (const OptionInfo& option : option_table()) {
+    if (option.in_cases != CaseUse::recorded) continue;
+    const std::string value = unwrap(get_option(option.name, load, run));
+    if (value != unwrap(get_option(option.name, {}, {}))) flags.insert(flags.end(), {option.flag, value});
+  }
   return flags;
 }
 

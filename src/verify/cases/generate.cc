@@ -34,6 +34,32 @@ Model with_short_loops(const Model& model) {
   return Model(contents);
 }
 
+// An input may be a shape or a count. This refuses one that makes the run far larger than a `sample` run's tensors.
+Model with_room_for(const Model& model, const std::vector<NamedTensor>& sample) {
+  Dim bytes = Dim{1} << 18;
+  for (const NamedTensor& tensor : sample) bytes += static_cast<Dim>(tensor.value.byte_size());
+  for (const SourceTensor& tensor : model.contents().program().tensors)
+    bytes += tensor.value ? static_cast<Dim>(tensor.value.byte_size()) : 0;
+  auto contents = std::make_shared<Model::Contents>(model.contents());
+  contents->options.limits.memory_bytes = std::min(contents->options.limits.memory_bytes, 64 * bytes);
+  return Model(contents);
+}
+
+// From a drawn integer to one of a wider type. A uint64 is given as its bits.
+constexpr int kDrawnBits = 16;
+using Stretch = Dim (*)(Dim drawn, ElementType type, Random& random);
+
+Dim spread_over_type(Dim drawn, ElementType type, Random& random) {
+  const int added = bit_width(type) - kDrawnBits;
+  return drawn << added | static_cast<Dim>(random.next() >> (64 - added));
+}
+
+Dim move_ends_to_type(Dim drawn, ElementType type, Random& /*random*/) {
+  const ValueRange range = range_of({.type = type});
+  if (drawn == static_cast<Dim>(range.high)) return type == ElementType::uint64 ? -1 : highest(type);
+  return drawn == static_cast<Dim>(range.low) ? lowest(type) : drawn;
+}
+
 struct Rival {
   std::string setting;
   Interpreter interpreter;
@@ -43,7 +69,7 @@ struct Rival {
 class Generator {
  public:
   Generator(const Model& model, const GenerateOptions& options)
-      : model_(model), options_(options), random_(options.seed), reference_(interpreter_for("")) {
+      : model_(model), options_(options), random_(options.seed), reference_(interpreter_for("", model)) {
     for (const TensorInfo& input : model.inputs()) {
       if (std::ranges::count(options.fixed, input.name, &NamedTensor::name) > 0) continue;
       if (!input.shape || input.type == ElementType::undefined) {
@@ -60,14 +86,15 @@ class Generator {
   GeneratedCases run() && {
     std::vector<Tensor> inputs = first_accepted();
     add_rivals(reference_.kept());
+    const std::vector<Tensor> ordinary = inputs;
+    probe_ = interpreter_for("", with_room_for(model_, reference_.kept()));
     for (int k = 0; k < options_.random_cases; ++k) {
       if (k > 0) inputs = accepted([&](int attempt) { return draw(attempt < 2 && k % 2 == 0); });
-      if (inputs.size() == varied_.size() && succeeds(reference_, inputs)) add_case("random", inputs, true);
+      if (inputs.size() != varied_.size()) continue;
+      if (k % 2 == 0) inputs = as_many_as_accepted(inputs, stretched(inputs, spread_over_type));
+      if (succeeds(reference_, inputs)) add_case("random", inputs, true);
     }
-    for (int kind = 0; kind < 4 && !varied_.empty(); ++kind) {
-      inputs = accepted([&](int /*attempt*/) { return draw_extreme(kind); });
-      if (!inputs.empty()) add_case("extreme", inputs, true);
-    }
+    for (int kind = 0; kind < 4 && !varied_.empty(); ++kind) add_extreme_case(kind, ordinary);
     search_ties();
     for (const Rival& rival : rivals_)
       (rival.told_apart ? result_.told_apart : result_.not_told_apart).push_back(rival.setting);
@@ -75,10 +102,10 @@ class Generator {
   }
 
  private:
-  Interpreter interpreter_for(const std::string& setting) const {
+  Interpreter interpreter_for(const std::string& setting, const Model& model) const {
     RunOptions run = options_.run;
     run.arithmetic = joined(run.arithmetic, setting);
-    Interpreter interpreter = unwrap(Interpreter::create(model_, run));
+    Interpreter interpreter = unwrap(Interpreter::create(model, run));
     for (const auto& [name, value] : options_.fixed) unwrap(interpreter.set_constant(name, value));
     return interpreter;
   }
@@ -88,14 +115,14 @@ class Generator {
     names.reserve(sample.size());
     for (const NamedTensor& tensor : sample) names.push_back(tensor.name);
     for (const std::string& setting : Switches(model_, names).singles())
-      rivals_.push_back({setting, interpreter_for(setting)});
+      rivals_.push_back({setting, interpreter_for(setting, model_)});
   }
 
   bool succeeds(Interpreter& interpreter, const std::vector<Tensor>& inputs) {
     for (std::size_t k = 0; k < inputs.size(); ++k) unwrap(interpreter.set_input(varied_[k].name, inputs[k]));
     interpreter.reset_variables();  // Each case is a first run.
     last_ = interpreter.run();
-    if (last_.verdict == Verdict::usage) throw Error{last_};
+    if (last_.verdict == Verdict::usage || last_.verdict == Verdict::internal) throw Error{last_};
     for (const NamedTensor& tensor : interpreter.kept()) spent_ += tensor.value.size() + kElementsPerTensor;
     if (last_.verdict == Verdict::unsupported) spent_ += kElementBudget / 256;
     return last_.ok();
@@ -114,7 +141,7 @@ class Generator {
     std::vector<Tensor> inputs = accepted([&](int attempt) { return draw(attempt == 0); });
     if (!last_.ok()) {
       last_.reason +=
-          "\nThe model refuses every random input. Fix those that are shapes, axes or scales, with --input.";
+          ". The model refuses every random input. Fix those that are shapes, axes or scales, with --input.";
       throw Error{last_};
     }
     return inputs;
@@ -154,6 +181,40 @@ class Generator {
     return inputs;
   }
 
+  // If the model refuses some inputs at their extremes, as it would indices, those keep their `ordinary` values.
+  void add_extreme_case(int kind, const std::vector<Tensor>& ordinary) {
+    const std::vector<Tensor> drawn = accepted([&](int /*attempt*/) { return draw_extreme(kind); });
+    const std::vector<Tensor> extreme = drawn.empty() ? draw_extreme(kind) : drawn;
+    std::vector<Tensor> inputs = drawn.empty() ? as_many_as_accepted(ordinary, extreme) : drawn;
+    inputs = as_many_as_accepted(inputs, stretched(extreme, move_ends_to_type));
+    const bool has_just_run = std::ranges::equal(inputs, drawn, identical);
+    if (has_just_run || (!std::ranges::equal(inputs, ordinary, identical) && succeeds(reference_, inputs)))
+      add_case("extreme", inputs, true);
+  }
+
+  // Draws keep integers to 16 bits, which most models accept. This takes each wider input to its type's whole range.
+  std::vector<Tensor> stretched(std::vector<Tensor> inputs, Stretch stretch) {
+    for (Tensor& input : inputs) {
+      if (is_float(input.type()) || bit_width(input.type()) <= kDrawnBits) continue;
+      Dims values = widen<Dim>(input);
+      for (Dim& value : values) value = stretch(value, input.type(), low_bits_);
+      input = tensor_of_integers(input.type(), input.shape(), values);
+    }
+    return inputs;
+  }
+
+  // `bolder`, if the model accepts it. Otherwise `safe`, with each input in turn replaced if the model accepts that.
+  std::vector<Tensor> as_many_as_accepted(std::vector<Tensor> safe, const std::vector<Tensor>& bolder) {
+    if (std::ranges::equal(safe, bolder, identical) || succeeds(*probe_, bolder)) return bolder;
+    for (std::size_t k = 0, tries = 0; k < safe.size() && tries < kAttempts; ++k) {
+      if (identical(safe[k], bolder[k])) continue;
+      ++tries;
+      const Tensor before = std::exchange(safe[k], bolder[k]);
+      if (!succeeds(*probe_, safe)) safe[k] = before;
+    }
+    return safe;
+  }
+
   void search_ties() {
     if (varied_.empty()) return;
     const RunOnce run = [&](const std::vector<Tensor>& inputs) {
@@ -187,7 +248,9 @@ class Generator {
   const Model& model_;
   const GenerateOptions& options_;
   Random random_;
+  Random low_bits_{options_.seed};  // Its own sequence, so that a wide input changes no other draw.
   Interpreter reference_;
+  std::optional<Interpreter> probe_;  // Tries bolder inputs.
   std::vector<TensorInfo> varied_;
   std::vector<Rival> rivals_;
   std::map<std::string, int> counts_;

@@ -89,8 +89,7 @@ class CaseRun {
   const Model& model() {
     if (model_) return *model_;
     model_ = unwrap(Model::load(ordinary_file(test_.model), settings_.load));
-    for (const std::string& name : model_->data_files())
-      files_.push_back(fs::path(test_.model).replace_filename(name).string());
+    for (const std::string& name : model_->data_files()) files_.push_back(data_file_path(test_.model, name));
     return *model_;
   }
 

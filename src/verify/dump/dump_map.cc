@@ -26,8 +26,9 @@ Dims axes_for(const MapEntry& entry, Dim rank) {
 }
 
 MapEntry entry_of(const Json& object) {
-  const std::set<std::string> keys = {"file",         "tensor", "type",   "form",       "axes",      "channel_multiple",
-                                      "channel_axis", "shape",  "scales", "zero_point", "scale_axis"};
+  const std::set<std::string> keys = {"file",   "tensor",           "type",         "form",
+                                      "axes",   "channel_multiple", "channel_axis", "shape",
+                                      "scales", "zero_point",       "scale_axis",   "block_size"};
   MapEntry entry{.file = required(object, "file", Json::value_t::string).get<std::string>(),
                  .tensor = required(object, "tensor", Json::value_t::string).get<std::string>()};
   for (const auto& item : object.items()) {
@@ -110,6 +111,7 @@ std::vector<MapEntry> read_map(const std::string& path, const Limits& limits) {
         if (!files.insert(entry.file).second) usage_error("the file \"{}\" is listed twice", entry.file);
         entries.push_back(std::move(entry));
       } catch (const Error& error) {
+        if (error.status.verdict != Verdict::usage) throw;
         usage_error("entry {}: {}", entries.size(), error.status.reason);
       }
     }
@@ -119,21 +121,23 @@ std::vector<MapEntry> read_map(const std::string& path, const Limits& limits) {
 
 std::string index_text(const std::vector<IndexEntry>& entries) {
   std::string out = text("{{\"version\": {}, \"tensors\": [", kVersion);
-  for (const auto& [entry, info] : entries) {
+  for (const auto& [entry, spec, scales] : entries) {
     nlohmann::ordered_json object = {{"tensor", entry.tensor},
                                      {"file", entry.file},
-                                     {"type", to_string(entry.type == ElementType::undefined ? info.type : entry.type)},
-                                     {"shape", *info.shape}};
+                                     {"type", to_string(entry.type == ElementType::undefined ? spec.type : entry.type)},
+                                     {"shape", spec.shape}};
     if (entry.form && entry.form != form_by_extension(entry.file)) object["form"] = name_of(*entry.form);
     if (entry.axes) object["axes"] = *entry.axes;
     if (entry.channel_multiple != 1) {
       object["channel_multiple"] = entry.channel_multiple;
       object["channel_axis"] = entry.channel_axis;
     }
-    if (info.quantization) {
-      object["scales"] = info.quantization->scales;
-      object["zero_point"] = info.quantization->zero_point;
-      if (info.quantization->scales.size() > 1) object["scale_axis"] = info.quantization->axis;
+    if (scales) {
+      object["scales"] = scales->scales;
+      object["zero_point"] = scales->zero_points;
+      if (scales->zero_points.size() == 1) object["zero_point"] = scales->zero_points[0];
+      if (scales->scales.size() > 1) object["scale_axis"] = scales->axis;
+      if (scales->block_size > 0) object["block_size"] = scales->block_size;
     }
     out += (out.ends_with('[') ? "\n  " : ",\n  ") + object.dump(-1, ' ', false, Json::error_handler_t::replace);
   }

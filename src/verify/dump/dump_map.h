@@ -7,6 +7,7 @@
 
 #include "qref/options.h"
 #include "tensor/shape.h"
+#include "verify/dump/dump_scales.h"
 #include "verify/dump/file_form.h"
 
 namespace qref {
@@ -36,7 +37,8 @@ std::vector<MapEntry> read_map(const std::string& path, const Limits& limits);
 
 struct IndexEntry {
   MapEntry entry;
-  TensorInfo info;
+  Spec spec;
+  std::optional<Scales> scales;
 };
 std::string index_text(const std::vector<IndexEntry>& entries);
 

@@ -40,6 +40,7 @@ Status write_dump(const Model& model, const std::vector<NamedTensor>& tensors, c
       files.protect(options.map_file);
       entries = read_map(options.map_file, contents.options.limits);
     }
+    const std::map<std::string, Scales> scales = scales_of(model, by_name);
     std::vector<IndexEntry> index;
     for (MapEntry& entry : entries) {
       const auto found = by_name.find(entry.tensor);
@@ -49,11 +50,8 @@ Status write_dump(const Model& model, const std::vector<NamedTensor>& tensors, c
       const Tensor& value = found->second;
       entry.form = form_of(entry, options.format);
       unwrap(files.add(folder + "/" + entry.file, encode_dump_file(entry.store(value), *entry.form)));
-      TensorInfo info{.type = value.type(), .shape = value.shape()};
-      if (const auto id = contents.readable.find(entry.tensor); id != contents.readable.end()) {
-        info.quantization = contents.tensors[id->second].quantization;
-      }
-      index.push_back({entry, info});
+      index.push_back({entry, spec_of(value)});
+      if (scales.contains(entry.tensor)) index.back().scales = scales.at(entry.tensor);
     }
     unwrap(files.add(folder + "/index.json", index_text(index)));
   });
