@@ -1,0 +1,34 @@
+"""Cases and dumps that a released qref wrote still open, whole. Never write the files in stored/ again.
+
+Those of 0.1.0 come from the models in testdata/: the cases from `gen` and `diff --extract`, and each dump, named for
+its model and form, from `run --dump`.
+"""
+
+import json
+from pathlib import Path
+
+import pytest
+
+STORED = Path(__file__).parent / "stored/0.1.0"
+
+
+def test_the_cases_pass(qref):
+    assert qref("test", STORED / "cases").stdout == "5 passed, 0 failed\n"
+
+
+@pytest.mark.parametrize(
+    ("dump", "map_file"),
+    [(name, index) for name in ["nnapi-hex", "onnx-npy", "tosa-raw", "webnn-hex"] for index in [None, "index.json"]]
+    + [("tosa-mapped", "index.json"), ("tosa-mapped", "../../map.json")],
+)
+def test_every_file_of_a_dump_is_read_and_agrees(qref, dump, map_file):
+    case = STORED / "cases" / dump.partition("-")[0]
+    model = case / json.loads((case / "case.json").read_text())["model"]
+    folder = STORED / "dumps" / dump
+    report = qref.json("diff", model, "--device", folder, *(["--map", folder / map_file] if map_file else []))
+    listed = {entry["tensor"] for entry in json.loads((folder / "index.json").read_text())["tensors"]}
+    (graph,) = qref.json("inspect", model)["graphs"]
+    read, written = ({name for each in graph["operations"] for name in each[side]} for side in ["inputs", "outputs"])
+    compared = {tensor["name"] for operation in report["operations"] for tensor in operation["tensors"]}
+    # Inputs and constants are not compared, but one that differs gets a note.
+    assert (compared, report["unmatched"], report["notes"]) == (listed - (read - written), [], [])
