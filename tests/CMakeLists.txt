@@ -37,6 +37,10 @@ elseif(NOT QREF_INSTALL)
   string(APPEND left_out "|packaging")
 endif()
 
+# The programs that scripts/test-core builds and runs.
+add_custom_target(core_tests)
+set(not_core fuzz same_bits)  # The first is slow, and the second needs the sources of a locale.
+
 # qref_tests(NAME [LIBRARIES...]) makes the program NAME_tests of the current folder's sources.
 function(qref_tests name)
   file(GLOB sources CONFIGURE_DEPENDS *.cc)
@@ -45,6 +49,10 @@ function(qref_tests name)
   set_target_properties(${name}_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${qref_BINARY_DIR}/tests)
   target_link_libraries(${name}_tests PRIVATE qref_test_support ${ARGN})
   add_test(NAME ${name} COMMAND ${name}_tests ${test_filter})
+  if(NOT name IN_LIST not_core)
+    add_dependencies(core_tests ${name}_tests)
+    set_tests_properties(${name} PROPERTIES LABELS core)
+  endif()
 endfunction()
 
 # The folders mirror src/.

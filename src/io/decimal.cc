@@ -16,13 +16,25 @@ constexpr std::string_view kPunctuation = ",;[]{}";
 constexpr std::string_view kPunctuationButComma = kPunctuation.substr(1);
 
 bool is_digit(char c) { return '0' <= c && c <= '9'; }
-bool is_name(std::string_view word) { return is_prose(word) || word.find_first_not_of("abcdefxzABCDEFXZ") > 0; }
+
+// A line is a title only if none of its cells starts as a number does, so that a row with one bad cell is not lost.
+bool has_no_number(std::string_view line) {
+  NumberWords words(line, kPunctuation);
+  bool starts_cell = true;
+  for (std::string_view word = words.next(); !word.empty(); word = words.next()) {
+    starts_cell = starts_cell || words.gap().find_first_of(",;\t") != std::string_view::npos;
+    const auto first = std::ranges::find_if(word, is_alphanumeric);
+    if (first == word.end()) continue;
+    if (std::exchange(starts_cell, false) && (is_digit(*first) || is_named_number(word))) return false;
+  }
+  return true;
+}
 
 // Where the comma is the decimal mark, spreadsheets part cells with semicolons or tabs. Lists such as [1,2;3,4] and
 // lines that end in a semicolon do not count.
 bool has_decimal_commas(std::string_view source) {
   NumberWords words(source, kPunctuationButComma);
-  words.skip_titles(is_prose);
+  words.skip_titles(has_no_number);
   bool parted = false;
   for (std::string_view word = words.next(); !word.empty(); word = words.next()) {
     const std::string_view gap = words.gap();
@@ -57,7 +69,7 @@ class DecimalReader {
       : type_(type),
         decimal_commas_(has_decimal_commas(source)),
         words_(source, decimal_commas_ ? kPunctuationButComma : kPunctuation) {
-    words_.skip_titles(may_be_hex ? is_prose : is_name);
+    words_.skip_titles(may_be_hex ? has_prose : has_no_number);
   }
 
   template <class T>
@@ -80,7 +92,7 @@ class DecimalReader {
  private:
   void check_no_empty_cell(std::string_view word) const {
     const std::string_view gap = words_.gap();
-    if (gap.find_first_of("\r/") == gap.npos && std::ranges::count(gap, ',') + std::ranges::count(gap, ';') > 1)
+    if (gap.find('/') == gap.npos && std::ranges::count(gap, ',') + std::ranges::count(gap, ';') > 1)
       words_.refuse(word, "follows an empty cell, expected a number in each");
   }
 

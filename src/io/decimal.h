@@ -15,7 +15,7 @@ struct DecimalText {
 
 /// Takes comments, titles, column names, quoted cells, and decimal commas where semicolons or tabs part the cells.
 /// Floats are rounded to `type`; an integer may be written as a float that is whole. A fault is a usage error with its
-/// line. If the text `may_be_hex`, a first line such as "ab" or "x" is not taken for a title.
+/// line. If the text `may_be_hex`, its titles are those that decode_hex() skips: "ab" and "x" are none.
 DecimalText decode_decimal(std::string_view source, ElementType type, bool may_be_hex = false);
 
 /// One element on each line, with as many digits as it takes to read it back.

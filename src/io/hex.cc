@@ -21,7 +21,7 @@ bool has_prefix(std::string_view word) { return word.starts_with("0x") || word.s
 
 NumberWords words_of(std::string_view source) {
   NumberWords words(source, ",");
-  words.skip_titles(is_prose);
+  words.skip_titles(has_prose);
   return words;
 }
 
@@ -116,6 +116,10 @@ bool looks_like_bits(std::string_view source, ElementType type) {
   return bit_width(type) > 1 && every_word(source, [&](std::string_view word) {
            return length_of(word) == bit_width(type) && word.find_first_not_of("01_") == std::string_view::npos;
          });
+}
+
+bool has_only_digits(std::string_view source) {
+  return every_word(source, [](std::string_view word) { return word.find_first_not_of("0123456789") == word.npos; });
 }
 
 std::string encode_hex(const Tensor& tensor) {

@@ -20,6 +20,9 @@ bool has_hex_signature(std::string_view source, ElementType type);
 /// Whether each word has a 0 or a 1 for each bit of the type, as $writememb writes them.
 bool looks_like_bits(std::string_view source, ElementType type);
 
+/// Whether no word has anything but the digits 0 to 9.
+bool has_only_digits(std::string_view source);
+
 std::string encode_hex(const Tensor& tensor);
 
 }  // namespace qref

@@ -1,6 +1,7 @@
 #include "io/number_words.h"
 
 #include <algorithm>
+#include <array>
 
 #include "loaders/common/words.h"
 #include "tensor/error.h"
@@ -11,6 +12,12 @@ namespace {
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr int kMostTitleLines = 3;
 
+// What a spreadsheet saves for a formula that failed is no comment.
+bool starts_with_error_cell(std::string_view rest) {
+  return std::ranges::any_of(std::array{"#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"},
+                             [&](const char* cell) { return rest.starts_with(cell); });
+}
+
 }  // namespace
 
 NumberWords::NumberWords(std::string_view source, std::string_view punctuation)
@@ -20,7 +27,9 @@ NumberWords::NumberWords(std::string_view source, std::string_view punctuation)
 
 void NumberWords::skip(std::size_t count) {
   count = std::min(count, rest_.size());
-  line_ += static_cast<int>(std::ranges::count(rest_.substr(0, count), '\n'));
+  for (std::size_t at = 0; at < count; ++at) {
+    if (rest_[at] == '\n' || (rest_[at] == '\r' && !rest_.substr(at).starts_with("\r\n"))) ++line_;
+  }
   rest_.remove_prefix(count);
 }
 
@@ -28,7 +37,7 @@ std::string_view NumberWords::next() {
   const std::string_view start = rest_;
   while (true) {
     skip(rest_.find_first_not_of(separators_));
-    if (rest_.starts_with("//") || rest_.starts_with('#')) {
+    if (rest_.starts_with("//") || (rest_.starts_with('#') && !starts_with_error_cell(rest_))) {
       skip(rest_.find_first_of("\r\n"));
     } else if (rest_.starts_with("/*")) {
       skip(rest_.find("*/", 2));
@@ -52,20 +61,17 @@ std::string_view NumberWords::next() {
   return word;
 }
 
-void NumberWords::skip_titles(bool (*is_title_word)(std::string_view)) {
-  NumberWords line_start = *this;
+void NumberWords::skip_titles(bool (*is_title)(std::string_view line)) {
+  NumberWords ahead = *this;
   for (int titles = 0; titles <= kMostTitleLines; ++titles) {
-    NumberWords ahead = line_start;
-    std::string_view word = ahead.next();
-    if (word.empty()) return;
-    const int line = ahead.line_;
-    while (!word.empty() && ahead.line_ == line && !is_title_word(word)) word = ahead.next();
-    if (word.empty() || ahead.line_ != line) {
-      *this = line_start;
+    NumberWords line_start = ahead;
+    if (ahead.next().empty()) return;
+    const std::string_view rest = line_start.rest_.substr(ahead.gap_.size());
+    if (!is_title(rest.substr(0, rest.find_first_of("\r\n")))) {
+      *this = std::move(line_start);
       return;
     }
-    line_start = ahead;
-    line_start.skip(line_start.rest_.find('\n'));
+    ahead.skip(ahead.rest_.find_first_of("\r\n"));
   }
 }
 
@@ -73,10 +79,18 @@ void NumberWords::refuse(std::string_view word, const std::string& why) const {
   fail(Verdict::usage, text("\"{}\" {}", word.substr(0, 40), why), {line_, 1});
 }
 
-bool is_prose(std::string_view word) {
-  if (word.find_first_not_of("0123456789abcdefABCDEFxXzZ_@-+.,") == std::string_view::npos) return false;
-  const std::string name = lower_case(word.substr(word[0] == '-' || word[0] == '+' ? 1 : 0));
-  return name != "nan" && name != "inf" && name != "infinity" && name != "true" && name != "false";
+bool has_prose(std::string_view line) {
+  NumberWords words(line, ",;[]{}");
+  for (std::string_view word = words.next(); !word.empty(); word = words.next()) {
+    const bool is_numeral = word.find_first_not_of("0123456789abcdefABCDEFxXzZ_@-+.") == std::string_view::npos;
+    if (!is_numeral && !is_named_number(word)) return true;
+  }
+  return false;
+}
+
+bool is_named_number(std::string_view word) {
+  const std::string name = lower_case(word.substr(word.starts_with('-') || word.starts_with('+') ? 1 : 0));
+  return name == "nan" || name == "inf" || name == "infinity" || name == "true" || name == "false";
 }
 
 }  // namespace qref

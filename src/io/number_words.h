@@ -15,9 +15,8 @@ class NumberWords {
   /// Empty at the end.
   std::string_view next();
 
-  /// Passes over up to three lines of titles and column names, if numbers follow them. Such a line has a word for
-  /// which `is_title_word` holds.
-  void skip_titles(bool (*is_title_word)(std::string_view));
+  /// Passes over up to three lines of titles and column names, if something else follows them.
+  void skip_titles(bool (*is_title)(std::string_view line));
 
   /// The line of the last word, and all that stood between it and the word before.
   int line() const { return line_; }
@@ -36,7 +35,10 @@ class NumberWords {
   int line_ = 1;
 };
 
-/// Whether the word is no number in either base, not even one with undriven bits.
-bool is_prose(std::string_view word);
+/// Whether the line has a word that is no number in either base, not even one with undriven bits.
+bool has_prose(std::string_view line);
+
+/// Whether the word is nan, inf, true or the like.
+bool is_named_number(std::string_view word);
 
 }  // namespace qref

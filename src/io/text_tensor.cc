@@ -51,9 +51,9 @@ Tensor decode_text(std::string_view source, ElementType type, Base base, const s
       fault.reason = text("as decimal, {}; as hex, {}", fault.reason, hex.status().reason);
     throw Error{fault};
   }
-  // A reading with fewer numbers has taken a line of the other's for a title.
-  if (!decimal.ok() || (hex.ok() && hex->size() > decimal->values.size())) return *hex;
-  if (hex.ok() && hex->size() == decimal->values.size() && !identical(reshaped(*hex, {hex->size()}), decimal->values)) {
+  // Digits alone may be decimal numbers with a fault, such as an empty cell.
+  if (!decimal.ok() && !has_only_digits(source)) return *hex;
+  if (hex.ok() && !(decimal.ok() && identical(reshaped(*hex, {hex->size()}), decimal->values))) {
     usage_error(
         "its words could be decimal or hex: name the file .csv or .dec if they are decimal and .hex if they are hex, "
         "or give its \"form\" in a map");

@@ -66,6 +66,7 @@ def test_raw_and_hex_are_what_a_testbench_reads(qref, identity):
         ("a_y.txt", b"[[[   1   -2    3]\n  [-128  127   16]]]"),
         ("a_y", b"1.000000000000000000e+00 -2.0 +3 -1.28e+02 127 016"),
         ("a_y.CSV", b'\xef\xbb\xbfRun 7\r\n\r\na,b,c\r\n"1","-2","3",\r\n,,,\r\n-128,127,16,\r\n'),
+        ("a_y.csv", b"left,mid,right\r-,kg,-\r1,-2,3\r-128,127,16\r"),
         ("a_y.csv", b"sep=;\n1,0;-2;3\n-128;127;16,00\n"),
         ("a_y.txt", b"0x1 0xfe 0x3 0x80 0x7f 0x10"),
         ("a_y.pb", b"\x08\x06\x10\x03\x4a\x06" + VALUES.tobytes()),  # dims, data_type and raw_data
@@ -95,6 +96,10 @@ def test_files_as_devices_write_them(qref, identity, file, content):
         ("a_y.csv", b"1,2.5,3\n8,127,16\n", '"2.5" is not a value of type int8'),
         ("a_y.csv", b"1;1.000;3\n8;127;16\n", "between its thousands"),
         ("a_y.csv", b",0,1,2\n0,1,-2,3\n1,-128,127,16\n", "a row or column of indices"),
+        ("a_y.csv", b"a,b,c\nNA,-2,3\n-128,127,16\n", 'a_y.csv:2:1: "NA" is not a decimal number'),
+        ("a_y.csv", b"1,#NUM!,3\n-128,127,16\n", '"#NUM!" is not a decimal number'),
+        ("a_y.txt", b"1st try\n01 02 03 04 05 10\n", "decimal or hex"),
+        ("a_y.txt", b"10,20,,30,40,50,60", "decimal or hex"),
         ("a_y.dec", b"1\nx\n3\n4\n5\n6", "never drove"),
         ("a_y.txt", b"[1 -2 ... 127 16]", "left out"),
         ("a_y.bin", bytes(5), "5 bytes, expected 6"),
