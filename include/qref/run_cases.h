@@ -26,7 +26,8 @@ struct TestOptions {
   LoadOptions load;  ///< A case's flags override these, and add to the arithmetic.
   RunOptions run;
 
-  /// If this limits the elements of an output's type, it replaces the case's own bound for that output.
+  /// If this limits the elements of an output's type, it replaces the case's own bound or compliance rule for that
+  /// output.
   std::optional<Tolerance> tolerance;
 
   /// If not empty, a program and its first arguments, to run in place of qref. It is given those of `qref run`.
@@ -45,6 +46,7 @@ enum class Outcome {
   error,        ///< The case is broken, or the device's program cannot be started.
   unsupported,  ///< By qref or by the device.
   unchecked,    ///< It ran, but by its own description there was nothing to compare.
+  internal,     ///< A fault in qref itself, which says nothing about the case or the device.
 };
 
 QREF_API const char* to_string(Outcome outcome) noexcept;
@@ -69,6 +71,7 @@ QREF_API Result<std::vector<CaseResult>> run_cases(const std::vector<std::string
                                                    const TestOptions& options = {}) noexcept;
 
 /// A JUnit XML report. Unchecked cases are marked as skipped; unsupported ones as errors, or as skipped if asked.
+/// Internal ones are always errors.
 QREF_API Result<std::string> to_junit(const std::vector<CaseResult>& results, bool skip_unsupported = false) noexcept;
 
 }  // namespace qref

@@ -31,7 +31,7 @@ QREF_API bool is_tosa_test(const std::string& path) noexcept;
 QREF_API Result<TosaTest> read_tosa_test(const std::string& path, const Limits& limits = {}) noexcept;
 
 /// Reads one of a test's files as the model's tensor of that name. bfloat16 and float8 may be stored by value, or as
-/// bit patterns.
+/// bit patterns. The file may be the JSON that Arm's conformance generator makes of a .npy file.
 QREF_API Result<Tensor> read_tosa_tensor(const TosaTest::File& file, const Model& model,
                                          const Limits& limits = {}) noexcept;
 

@@ -190,8 +190,8 @@ void print_json(const GeneratedCases& generated) {
 
 void print_json(const std::vector<CaseResult>& results, const std::string& verdict) {
   Json counts;
-  for (const Outcome outcome :
-       {Outcome::passed, Outcome::failed, Outcome::error, Outcome::unsupported, Outcome::unchecked}) {
+  for (const Outcome outcome : {Outcome::passed, Outcome::failed, Outcome::error, Outcome::unsupported,
+                                Outcome::unchecked, Outcome::internal}) {
     counts[to_string(outcome)] = std::ranges::count(results, outcome, &CaseResult::outcome);
   }
   print({{"verdict", verdict}, {"counts", counts}, {"cases", array_of(results)}});

@@ -85,7 +85,7 @@ void print_text(const std::vector<CaseResult>& results) {
   }
   std::string totals =
       fmt::format("{} passed, {} failed", count_of(results, Outcome::passed), count_of(results, Outcome::failed));
-  for (const Outcome outcome : {Outcome::error, Outcome::unsupported, Outcome::unchecked}) {
+  for (const Outcome outcome : {Outcome::error, Outcome::unsupported, Outcome::unchecked, Outcome::internal}) {
     const std::int64_t count = count_of(results, outcome);
     const char* plural = outcome == Outcome::error && count > 1 ? "s" : "";
     if (count > 0) totals += fmt::format(", {} {}{}", count, to_string(outcome), plural);
@@ -95,6 +95,7 @@ void print_text(const std::vector<CaseResult>& results) {
 
 int exit_status(const std::vector<CaseResult>& results, bool skip_unsupported) {
   const auto any = [&](Outcome outcome) { return count_of(results, outcome) > 0; };
+  if (any(Outcome::internal)) return static_cast<int>(Verdict::internal);
   if (any(Outcome::failed)) return kMismatch;
   if (any(Outcome::error)) return static_cast<int>(Verdict::usage);
   if (any(Outcome::unsupported) && !skip_unsupported) return static_cast<int>(Verdict::unsupported);

@@ -17,7 +17,10 @@ std::string reason_of(const Json::exception& error) {
 }  // namespace
 
 void read_json(const std::string& path, const Limits& limits, const std::function<void(const Json&)>& work) {
-  const std::string source = read_file(path, limits, Limit::json_bytes);
+  parse_json(read_file(path, limits, Limit::json_bytes), path, work);
+}
+
+void parse_json(const std::string& source, const std::string& path, const std::function<void(const Json&)>& work) {
   if (const std::string mishap = known_mishap(source); !mishap.empty()) file_error(path, mishap);
   try {
     const Json json = Json::parse(source, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
@@ -56,6 +59,11 @@ std::string string_at(const Json& object, const std::string& key, const std::str
 
 std::int64_t integer_at(const Json& object, const std::string& key, std::int64_t otherwise) {
   return object.contains(key) ? integer_of(object[key], key) : otherwise;
+}
+
+std::string string_of(const Json& value, const std::string& key) {
+  if (!value.is_string()) usage_error("\"{}\" holds a JSON {}, expected a string", key, value.type_name());
+  return value.get<std::string>();
 }
 
 std::int64_t integer_of(const Json& value, const std::string& key) {

@@ -17,6 +17,9 @@ using Json = nlohmann::json;
 /// Whatever is wrong with it, or `work` finds wrong, is a usage error that names the file.
 void read_json(const std::string& path, const Limits& limits, const std::function<void(const Json&)>& work);
 
+/// The same for a text that has been read from `path`.
+void parse_json(const std::string& source, const std::string& path, const std::function<void(const Json&)>& work);
+
 // These check types, which Json::get() does not: it would take 1.5 for 1.
 
 /// The member `key` of an object, which must be of this type if it is there. Any number will do for a number_float.
@@ -27,6 +30,7 @@ std::string string_at(const Json& object, const std::string& key, const std::str
 std::int64_t integer_at(const Json& object, const std::string& key, std::int64_t otherwise);
 
 /// `value` is, or is in, the member `key`.
+std::string string_of(const Json& value, const std::string& key);
 std::int64_t integer_of(const Json& value, const std::string& key);
 
 }  // namespace qref

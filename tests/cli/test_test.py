@@ -228,3 +228,24 @@ def test_a_terminal_shows_progress_and_an_interrupt_ends_the_device(qref):
     os.close(screen)
     assert running.returncode == -signal.SIGTERM
     wait_for(lock_is_free)
+
+
+@pytest.mark.parametrize(
+    "content", [None, "", "\n# nothing\n", "version https://git-lfs.github.com/spec/v1\n", "<!DOCTYPE html>\n"]
+)
+@pytest.mark.parametrize("expect", ["invalid", "ok"])
+def test_a_case_with_no_model_is_an_error(qref, content, expect):
+    write_case("case", expect=expect)
+    Path("case/model").unlink()
+    if content is not None:
+        Path("case/model").write_text(content)
+    assert "case/model" in qref("test", "case", status=2).stdout
+    assert "case/model" in qref("test", "case", "--device-command", "sh -c 'exit 3'", status=2).stdout
+
+
+def test_a_result_too_large_to_read_is_no_mismatch(qref):
+    write_case("case")
+    np.save("large.npy", np.zeros(1 << 20, np.int32))
+    command = """sh -c 'cp large.npy "${4#y=}"'"""
+    qref("test", "case", "--device-command", command, status=1)
+    qref("test", "case", "--device-command", command, "--max-memory", 100_000, status=4)

@@ -106,7 +106,7 @@ TEST_CASE("each key of case.json is honoured or refused", "[cases]") {
       {version, R"("flags": ["--dump", "x"])", Outcome::error, "not a flag that a case can have"},
       {version, R"("flags": ["--threads"])", Outcome::error, "has no value"},
       {version, R"("flags": ["--threads=2x"])", Outcome::error, "expected a whole number"},
-      {version, R"("flags": [1])", Outcome::error, "expected strings"},
+      {version, R"("flags": [1])", Outcome::error, "expected a string"},
       {R"("outputs")", R"("output")", Outcome::error, "\"outputs\" is missing"},
       {R"("outputs")", R"("outputs": {}, "spare")", Outcome::unchecked, "lists no output"},
       {R"("output0")", R"("output7")", Outcome::error, "no tensor \"output7\""},
@@ -115,8 +115,8 @@ TEST_CASE("each key of case.json is honoured or refused", "[cases]") {
       {"output0.npy", "missing.npy", Outcome::error, "cannot be read"},
       {"output0.npy", "/dev/null", Outcome::error, "not an ordinary file"},
       {"output0.npy", "input0.npy", Outcome::failed, "uint8 [2, 4], expected uint8 [2, 2]"},
-      {"model.textproto", "input0.npy", Outcome::failed, "is invalid, expected ok"},
-      {R"(model.textproto")", R"(input0.npy", "expect": "invalid")", Outcome::passed},
+      {"model.textproto", "input0.npy", Outcome::error, "a NumPy array, expected a model"},
+      {R"(model.textproto")", R"(input0.npy", "expect": "invalid")", Outcome::error, "expected a model"},
   };
   const ScratchFolder scratch;
   const std::string folder = written(scratch.file("case"), tile_case());
@@ -181,6 +181,18 @@ TEST_CASE("an ONNX data set is matched by position, within ONNX's bound", "[case
   check_result(run_one(set), Outcome::unsupported, "string");
 }
 
+TEST_CASE("a data.json's bounds are for floats alone", "[cases]") {
+  const ScratchFolder scratch;
+  const std::string set = scratch.file("net/test_data_set_0");
+  const auto int32_proto = [](Dim value) { return "\x08\x01\x10\x06\x4a\x04" + pack(integers(int32, {1}, {value})); };
+  put(scratch.file("net/model.onnx"), identity_model(6));
+  put(scratch.file("net/data.json"), R"({"atol": 5, "rtol": 0.5})");
+  put(set + "/input_0.pb", int32_proto(1000));
+  put(set + "/output_0.pb", int32_proto(1001));
+  check_result(run_one(set), Outcome::failed, "1000, expected 1001");
+  check_result(run_one(set, {.tolerance = Tolerance{.absolute = 1}}), Outcome::passed);
+}
+
 TEST_CASE("a TOSA test needs its results, unless qref can give them for a device", "[cases]") {
   const ScratchFolder scratch;
   const std::string description = scratch.file("desc.json");
@@ -217,7 +229,7 @@ TEST_CASE("a device's program is judged by how it ends", "[cases]") {
   CHECK(on("seq 100000; exit 9").message.size() < 3000);
   check_result(run_one(folder, {.device_command = {scratch.file("none")}}), Outcome::error, "cannot be started");
 
-  written(folder, {.model = {"model", ""}, .expect = Verdict::unpredictable});
+  written(folder, {.model = tile_case().model, .expect = Verdict::unpredictable});
   check_result(on("exit 5"), Outcome::passed);
   check_result(on("exit 0"), Outcome::unchecked);
 }
@@ -259,17 +271,15 @@ TEST_CASE("cases are found once each and in order, and a bad one stops no other"
 }
 
 TEST_CASE("JUnit XML counts each outcome, and keeps names as text", "[cases]") {
-  const std::vector<CaseResult> results = {{"a/<b>", Outcome::passed},
-                                           {"c", Outcome::failed, "one\n]]>"},
-                                           {"d", Outcome::error},
-                                           {"e", Outcome::unsupported},
-                                           {"f", Outcome::unchecked}};
+  const std::vector<CaseResult> results = {{"a/<b>", Outcome::passed}, {"c", Outcome::failed, "one\n]]>"},
+                                           {"d", Outcome::error},      {"e", Outcome::unsupported},
+                                           {"f", Outcome::unchecked},  {"g", Outcome::internal}};
   const std::string xml = unwrap(to_junit(results));
-  for (const char* part : {R"(tests="5" failures="1" errors="2" skipped="1")", R"(classname="a" name="&#60;b&#62;")",
+  for (const char* part : {R"(tests="6" failures="1" errors="3" skipped="1")", R"(classname="a" name="&#60;b&#62;")",
                            "<failure message=\"failed: one\">one\n]]&#62;</failure>"}) {
     CHECK(xml.find(part) != std::string::npos);
   }
-  CHECK(unwrap(to_junit(results, true)).find(R"(errors="1" skipped="2")") != std::string::npos);
+  CHECK(unwrap(to_junit(results, true)).find(R"(errors="2" skipped="2")") != std::string::npos);
 
   CHECK(escaped("é€😀&'\"") == "é€😀&#38;&#39;&#34;");
   // A control character, an overlong "<", a surrogate, U+FFFF, a bad second byte and a character that is cut short.

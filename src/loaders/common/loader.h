@@ -16,6 +16,7 @@
 namespace qref {
 
 struct Excerpt;
+struct Latitude;
 struct WrittenModel;
 
 struct ModelFile {
@@ -49,6 +50,12 @@ struct LoadedModel {
 
   /// The model lets a device compute float32 as float16, as NNAPI's is_relaxed does. The reference never does.
   bool is_relaxed = false;
+
+  /// The format's own tools hold bfloat16 and float8 in .npy files as bit patterns.
+  bool npy_holds_bits = false;
+
+  /// Null unless the format says how far a device's results may be from the exact ones.
+  std::shared_ptr<const Latitude> latitude;
 };
 
 }  // namespace qref

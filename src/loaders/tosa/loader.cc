@@ -4,9 +4,11 @@
 #include <map>
 #include <unordered_map>
 
+#include "graph/check.h"
 #include "loaders/tosa/control_flow.h"
 #include "loaders/tosa/op.h"
 #include "loaders/tosa/profile.h"
+#include "loaders/tosa/slack.h"
 #include "loaders/tosa/writer.h"
 #include "tensor/nesting.h"
 
@@ -16,6 +18,7 @@ namespace {
 // A block on its way to becoming a Program. Its tensors keep their positions.
 struct Scope {
   Block& block;
+  const Block& stated;  ///< As the file has it, whatever the variant.
   Program program;
   std::unordered_map<std::string_view, TensorId> ids;
   Dim nesting = 0;  ///< How deep the branches and loops in it go.
@@ -30,9 +33,9 @@ struct Scope {
     return found;
   }
 
-  Declarations declarations(const std::vector<TensorId>& list) const {
+  static Declarations declarations(const Block& of, const std::vector<TensorId>& list) {
     Declarations found;
-    for (const TensorId id : list) found.push_back(&block.tensors[id].info);
+    for (const TensorId id : list) found.push_back(&of.tensors[id].info);
     return found;
   }
 
@@ -45,8 +48,10 @@ struct Scope {
 
 class Loader {
  public:
-  Loader(Source source, const LoadOptions& options)
-      : source_(std::move(source)),
+  Loader(const Source& source, const LoadOptions& options, Variant variant)
+      : stated_(source),
+        source_(variant == Variant::unrounded ? with_binary64(source) : source),
+        variant_(variant),
         limits_(options.limits),
         level_(options.tosa_level, source_.version),
         profile_(options.tosa_profile, source_.version),
@@ -97,7 +102,7 @@ class Loader {
   const Loaded& load_block(std::size_t index) {
     Loaded& loaded = loaded_[index];
     if (loaded.program) return loaded;
-    Scope scope{source_.blocks[index]};
+    Scope scope{source_.blocks[index], stated_.blocks[index]};
     require(!loaded.begun, "block \"{}\" calls itself", scope.block.name);
     loaded.begun = true;
 
@@ -125,8 +130,8 @@ class Loader {
   Operation load_operation(Scope& scope, FileOperator& op) {
     Operation operation{op.info, scope.resolve(op.inputs), scope.resolve(op.outputs)};
     const std::string& type = op.info.type;
-    const Declarations inputs = scope.declarations(operation.inputs);
-    const Declarations outputs = scope.declarations(operation.outputs);
+    const Declarations inputs = Scope::declarations(scope.stated, operation.inputs);
+    const Declarations outputs = Scope::declarations(scope.stated, operation.outputs);
     if (type.starts_with("VARIABLE") || scope.has_variable(operation.inputs) || scope.has_variable(operation.outputs)) {
       load_variable_access(scope, op, operation);
     } else if (type == "COND_IF" || type == "WHILE_LOOP") {
@@ -139,12 +144,14 @@ class Loader {
 
       Needs needs = needs_of(op, types);
       for (std::size_t i = signature->operands.size(); !signature->repeats && i < inputs.size(); ++i) {
-        if (!scope.block.tensors[operation.inputs[i]].value) needs.insert("dynamic");
+        const FileTensor& parameter = scope.block.tensors[operation.inputs[i]];
+        if (!parameter.value && !parameter.is_lazy) needs.insert("dynamic");
       }
       profile_.add(op.info, scope.block.name, needs);
 
-      Statement statement{signature, source_.version, level_, std::move(op.attributes),
-                          scope.block.tensors[operation.outputs[0]].value};
+      const FileTensor& result = scope.block.tensors[operation.outputs[0]];
+      if (result.is_lazy && inputs.empty()) return {.info = op.info, .lower = [](Lowering&) {}};
+      Statement statement{signature, source_.version, level_, std::move(op.attributes), result.value, types, variant_};
       operation.lower = [statement = std::move(statement)](Lowering& lowering) {
         Op view(lowering, statement);
         statement.signature->lower(view);
@@ -164,8 +171,8 @@ class Loader {
     const bool is_loop = op.info.type == "WHILE_LOOP";
     const Subprogram first = load_subgraph(scope, op.attributes.at(is_loop ? "cond_graph" : "then_graph").text);
     const Subprogram second = load_subgraph(scope, op.attributes.at(is_loop ? "body_graph" : "else_graph").text);
-    const Declarations inputs = scope.declarations(operation.inputs);
-    const Declarations outputs = scope.declarations(operation.outputs);
+    const Declarations inputs = Scope::declarations(scope.block, operation.inputs);
+    const Declarations outputs = Scope::declarations(scope.block, operation.outputs);
     operation.subprograms = {first, second};
     operation.lower = (is_loop ? while_loop : cond_if)(inputs, outputs, first, second);
 
@@ -240,7 +247,9 @@ class Loader {
     }
   }
 
+  const Source& stated_;
   Source source_;
+  Variant variant_;
   const Limits& limits_;
   Level level_;
   ProfileCheck profile_;
@@ -255,9 +264,17 @@ class Loader {
 
 LoadedModel load(const ModelFile& file, const LoadOptions& options) {
   const auto source = std::make_shared<const Source>(read_source(file, options.limits));
-  return {.program = Loader(*source, options).load(),
+  const auto program_of = [source, options](Variant variant) { return Loader(*source, options, variant).load(); };
+  const Subprogram program = program_of(Variant::stated);
+  if (!source->bad_extent.ok()) {
+    check_program(*program, options.limits);
+    unwrap(source->bad_extent);
+  }
+  return {.program = program,
           .format = text("TOSA {}", to_string(source->version)),
-          .write_excerpt = [source](const Excerpt& excerpt) { return write_excerpt(*source, excerpt); }};
+          .write_excerpt = [source](const Excerpt& excerpt) { return write_excerpt(*source, excerpt); },
+          .npy_holds_bits = source->version >= Version::v1_0,
+          .latitude = std::make_shared<const Latitude>(Latitude{program_of, find_slack(*source, *program)})};
 }
 
 std::vector<std::string> supported_operators() {

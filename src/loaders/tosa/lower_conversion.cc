@@ -1,5 +1,6 @@
 // The operators that change a tensor's type, scale or resolution.
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "loaders/tosa/op.h"
@@ -7,6 +8,7 @@
 #include "ops/movement.h"
 #include "recipes/rearrange.h"
 #include "recipes/requantize.h"
+#include "tensor/elements.h"
 
 namespace qref::tosa {
 namespace {
@@ -16,7 +18,8 @@ using enum ElementType;
 void lower_cast(Op& op) {
   const Value x = op.input();
   const ElementType type = op.output_type();
-  require(type != x.type(), "the input and the output are both {}, but must differ", type);
+  require(op.stated_types().output != op.stated_types().input, "the input and the output are both {}, but must differ",
+          type);
   if (!is_float(x.type()) || is_float(type)) return op.set_output(cast(x, type, Overflow::wrap));
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   check_range(x, "the value cast to an integer", -kInfinity, kInfinity);  // It may not be NaN.
@@ -60,6 +63,19 @@ void check_unsigned_sides(Version version, ElementType from, ElementType to) {
   }
 }
 
+// INEXACT_ROUND lets a device work in float32. With s = (x - input_zp) * multiplier / 2^shift, the result may be any
+// integer within 0.5 + (3 * |s| + |s + output_zp|) * 2^-24 of s + output_zp. This is the least of them or the greatest.
+Value inexact_extreme(Variant which, const ops::Rescale& rescale, Value x, Value multiplier, Value shift) {
+  std::vector<double> powers;
+  for (const Dim amount : known_integers(shift)) powers.push_back(std::ldexp(1.0, -static_cast<int>(amount)));
+  const Value s = (cast(x, float64) - static_cast<double>(rescale.input_zero)) * cast(multiplier, float64) *
+                  constant(x, tensor_of_floats(float64, shift.shape(), powers));
+  const auto zero = static_cast<double>(rescale.output_zero);
+  const Value error = 0.5 + (3.0 * unary(ops::Unary::abs, s) + unary(ops::Unary::abs, s + zero)) * 0x1p-24;
+  const Value end = which == Variant::lowest ? unary(ops::Unary::ceil, s - error) : unary(ops::Unary::floor, s + error);
+  return emit(ops::Cast{.type = rescale.type, .overflow = Overflow::saturate}, {end + zero});
+}
+
 void lower_rescale(Op& op) {
   const ElementType from = with_sign(op.input().type(), op.flag("input_unsigned"));
   const ElementType to = with_sign(op.output_type(), op.flag("output_unsigned"));
@@ -67,7 +83,8 @@ void lower_rescale(Op& op) {
   const bool scale32 = op.flag("scale32");
   const bool per_channel = op.flag("per_channel");
   // SINGLE_ROUND's result is among those that INEXACT_ROUND allows.
-  const bool twice = op.choice("rounding_mode", {"SINGLE_ROUND", "INEXACT_ROUND", "DOUBLE_ROUND"}) == "DOUBLE_ROUND";
+  const std::string_view mode = op.choice("rounding_mode", {"SINGLE_ROUND", "INEXACT_ROUND", "DOUBLE_ROUND"});
+  const bool twice = mode == "DOUBLE_ROUND";
   check_unsigned_sides(op.version(), from, to);
   require(!scale32 || from != int48, "scale32 may not be set for an int48 input");
   require(scale32 || !twice, "double rounding needs scale32");
@@ -88,6 +105,10 @@ void lower_rescale(Op& op) {
                                 .input_zero = rescale_zero_point(op, "input_zp", from),
                                 .output_zero = rescale_zero_point(op, "output_zp", to)};
   const Shape shape = per_channel ? Shape{channels} : Shape{};
+  if (mode == "INEXACT_ROUND" && (op.variant() == Variant::lowest || op.variant() == Variant::highest)) {
+    const Value end = inexact_extreme(op.variant(), attributes, x, reshape(multiplier, shape), reshape(shift, shape));
+    return op.set_output(with_type(end, op.output_type()));
+  }
   const Value y = rescale(op.lowering(), attributes, x, reshape(multiplier, shape), reshape(shift, shape));
   op.set_output(with_type(y, op.output_type()));
 }

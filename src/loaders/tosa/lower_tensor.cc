@@ -1,6 +1,7 @@
 // Convolutions, matrix products, pools, Fourier transforms and reductions.
 #include <bit>
 
+#include "loaders/tosa/magnitudes.h"
 #include "loaders/tosa/op.h"
 #include "ops/fourier.h"
 #include "ops/pool.h"
@@ -18,7 +19,7 @@ using ops::Binary;
 
 // Where the attribute names it. A float sum is kept in binary64 whichever it is, which is within every bound.
 void check_accumulator_type(const Op& op, ElementType integer_type) {
-  switch (op.input().type()) {
+  switch (op.stated_types().input) {
     case float8e4m3fn:
     case float8e5m2: op.choice("acc_type", {"FP16"}); break;
     case float16: op.choice("acc_type", {"FP16", "FP32"}); break;
@@ -99,6 +100,9 @@ void convolve(const Op& op, Value weight, Dim groups) {
   check_exact_fit(op, window, weight.dim(0));
   set_accumulator(op, emit(ops::Conv{window, groups, op.output_type(), partial_sums_fit(op)},
                            weighted_operands(op, weight, weight.dim(0))));
+  expose_convolution_magnitude(op, weight, [&](Value x, Value w, Value bias) {
+    return emit(ops::Conv{window, groups, float64}, {x, w, bias, {}, {}});
+  });
 }
 
 void lower_conv(Op& op) {
@@ -138,6 +142,9 @@ void lower_transpose_conv(Op& op) {
   }
   set_accumulator(op, emit(ops::TransposeConv{window, 1, op.output_type(), partial_sums_fit(op)},
                            weighted_operands(op, weight, weight.dim(0))));
+  expose_convolution_magnitude(op, weight, [&](Value input, Value w, Value bias) {
+    return emit(ops::TransposeConv{window, 1, float64}, {input, w, bias, {}, {}});
+  });
 }
 
 void lower_fully_connected(Op& op) {
@@ -145,6 +152,9 @@ void lower_fully_connected(Op& op) {
   check_channels(op.input(0), weight, 1);
   set_accumulator(op, emit(ops::MatMul{op.output_type(), partial_sums_fit(op)},
                            weighted_operands(op, transpose(weight, {1, 0}), weight.dim(0))));
+  expose_convolution_magnitude(op, weight, [](Value x, Value w, Value bias) {
+    return emit(ops::MatMul{float64}, {x, transpose(w, {1, 0}), bias, {}, {}});
+  });
 }
 
 void lower_matmul(Op& op) {
@@ -154,6 +164,7 @@ void lower_matmul(Op& op) {
           b.shape());
   set_accumulator(op, emit(ops::MatMul{op.output_type(), partial_sums_fit(op)},
                            {a, b, {}, zero_point_of(op, "a_zp", a), zero_point_of(op, "b_zp", b)}));
+  expose_matmul_magnitude(op);
 }
 
 ops::Window pool_window(const Op& op) {
@@ -178,6 +189,7 @@ void lower_avg_pool(Op& op) {
   check_accumulator_type(op, int32);
   const Dim input_zp = op.zero_point("input_zp", x.type());
   const Dim output_zp = op.zero_point("output_zp", x.type());
+  expose_sum_magnitude(op, [&](Value terms) { return average_pool(terms, window); });
   if (is_float(x.type())) return op.set_output(average_pool(x, window));
 
   const Value centred = input_zp == 0 ? x : cast(x, int16) - static_cast<double>(input_zp);
@@ -200,27 +212,26 @@ void lower_avg_pool(Op& op) {
                         constant(x, tensor_of_integers(int32, shape, shifts))));
 }
 
-Values transform(const Op& op, Value real, Value imaginary, bool inverse) {
+// Sets the outputs to the first `columns` columns of the two parts.
+void transform(const Op& op, Value real, Value imaginary, bool inverse, Dim columns) {
   for (const Dim extent : {real.dim(1), real.dim(2)}) {
     require(std::has_single_bit(static_cast<std::uint64_t>(extent)),
             "the input has shape {}, but its height and width must be powers of two", real.shape());
     op.level().check(Level::kernel, "a transformed extent", extent);
   }
-  return emit_all(ops::Fourier{.axes = {1, 2}, .inverse = inverse}, {real, imaginary});
+  Values parts = fourier_by_terms(op, real, imaginary, inverse, columns);
+  if (parts.empty()) parts = emit_all(ops::Fourier{.axes = {1, 2}, .inverse = inverse}, {real, imaginary});
+  for (const Dim i : {0, 1}) op.set_output(slice(parts[i], 2, 0, columns), i);
 }
 
 void lower_fft(Op& op) {
   require(op.input(0).shape() == op.input(1).shape(), "the real part has shape {}, but the imaginary part {}",
           op.input(0).shape(), op.input(1).shape());
-  const Values parts = transform(op, op.input(0), op.input(1), op.flag("inverse"));
-  for (const Dim i : {0, 1}) op.set_output(parts[i], i);
+  transform(op, op.input(0), op.input(1), op.flag("inverse"), op.input().dim(2));
 }
 
 // The columns past the middle only mirror those before it.
-void lower_rfft(Op& op) {
-  const Values parts = transform(op, op.input(), {}, false);
-  for (const Dim i : {0, 1}) op.set_output(slice(parts[i], 2, 0, op.input().dim(2) / 2 + 1), i);
-}
+void lower_rfft(Op& op) { transform(op, op.input(), {}, false, op.input().dim(2) / 2 + 1); }
 
 void lower_argmax(Op& op) {
   const Dim axis = op.axis(op.input().rank());
@@ -233,7 +244,10 @@ void lower_reduce(Op& op) {
   require(op.version() != Version::v0_70 || x.rank() <= 4, "the input has rank {}, but TOSA 0.70 allows 4", x.rank());
   Binary::Function function = kFunction;
   if (kIgnoringNan != kFunction && op.ignores_nan()) function = kIgnoringNan;
-  op.set_output(reduce(function, x, {op.axis(x.rank())}));
+  const auto reduced = [&](Value terms) { return reduce(function, terms, {op.axis(x.rank())}); };
+  op.set_output(reduced(x));
+  if (kFunction == Binary::add) expose_sum_magnitude(op, reduced);
+  if (kFunction == Binary::multiply) expose_product_magnitude(op, reduced);
 }
 
 }  // namespace

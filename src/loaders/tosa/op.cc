@@ -81,11 +81,11 @@ Value Op::element(std::string_view name) const {
     require(value.size() == 1, "{} has {} values, expected 1", name, value.size());
     return reshape(value, {});
   }
-  const ElementType type = input().type();
+  const ElementType type = stated_types().input;
   const std::string& bytes = statement_.attributes.at(name).text;
   const Dim needed = packed_size(type, {});
   require(std::ssize(bytes) >= needed, "{} has {} bytes, but {} needs {}", name, bytes.size(), type, needed);
-  return lowering_.constant(unpack(type, {}, bytes));
+  return cast(lowering_.constant(unpack(type, {}, bytes)), input().type());
 }
 
 Dim Op::axis(Dim rank) const {

@@ -6,6 +6,7 @@
 
 #include "graph/expressions.h"
 #include "graph/lowering.h"
+#include "loaders/common/latitude.h"
 #include "loaders/tosa/level.h"
 #include "loaders/tosa/signature.h"
 #include "tensor/element_type.h"
@@ -20,6 +21,8 @@ struct Statement {
   Level level;
   Attributes attributes;
   Tensor value;  ///< Of a constant.
+  Types types;   ///< As the file states them, whatever the variant.
+  Variant variant;
 };
 
 /// The operands' number, types and ranks are those of the signature. A name is that of a field of the attribute, or of
@@ -31,6 +34,8 @@ class Op {
   Lowering& lowering() const { return lowering_; }
   Version version() const { return statement_.version; }
   const Level& level() const { return statement_.level; }
+  Variant variant() const { return statement_.variant; }
+  const Types& stated_types() const { return statement_.types; }
   const Tensor& constant_value() const { return statement_.value; }
 
   Value input(Dim index = 0) const { return lowering_.input(index); }

@@ -114,6 +114,7 @@ class Reader {
                 .region = source_.regions.size() - 1,
                 .inputs = table.strings("inputs"),
                 .outputs = table.strings("outputs")};
+    const std::unordered_set<std::string> inputs(block.inputs.begin(), block.inputs.end());
     std::unordered_set<std::string> constants;
     for (const Table& entry : table.tables("operators")) {
       const FileOperator& op = block.operators.emplace_back(read_operator(entry, std::ssize(block.operators)));
@@ -123,12 +124,16 @@ class Reader {
     for (const Table& entry : table.tables("tensors")) {
       FileTensor tensor{.info = {.name = std::string(entry.bytes("name"))},
                         .place = next_place(outline_.tensors, tensors_read_)};
-      at_place(tensor.place, [&] { read_tensor(entry, constants.contains(tensor.info.name), tensor); });
+      const bool is_constant = constants.contains(tensor.info.name);
+      tensor.is_lazy = is_constant && inputs.contains(tensor.info.name) && data_of(entry, tensor.info.name).empty();
+      at_place(tensor.place, [&] { read_tensor(entry, is_constant && !tensor.is_lazy, tensor); });
       block.tensors.push_back(std::move(tensor));
     }
     for (const Table& entry : table.tables("shapes")) {
       FileTensor shape{.info = {std::string(entry.bytes("name")), kShapeType, Shape{entry.number("rank")}}};
-      if (constants.contains(shape.info.name)) shape.value = decode(shape.info, entry.bytes("data"));
+      const bool is_constant = constants.contains(shape.info.name);
+      shape.is_lazy = is_constant && inputs.contains(shape.info.name) && entry.bytes("data").empty();
+      if (is_constant && !shape.is_lazy) shape.value = decode(shape.info, entry.bytes("data"));
       block.tensors.push_back(std::move(shape));
     }
     return block;
@@ -155,6 +160,21 @@ class Reader {
     return op;
   }
 
+  // The verdict waits until the operators have been checked, for which a negative extent is left open.
+  void check_extents(const FileTensor& tensor, Shape& shape, bool may_have_data) {
+    const auto is_bad = [&](Dim extent) {
+      return extent < kUnknownExtent || (extent == 0 && tensor.info.type != kShapeType);
+    };
+    if (std::ranges::none_of(shape, is_bad)) return;
+    const Status status{
+        .verdict = Verdict::unpredictable,
+        .reason = text("tensor \"{}\" has shape {}, but every extent must be at least 1", tensor.info.name, shape),
+        .place = tensor.place};
+    if (may_have_data) unwrap(status);
+    if (source_.bad_extent.ok()) source_.bad_extent = status;
+    for (Dim& extent : shape) extent = std::max(extent, kUnknownExtent);
+  }
+
   void read_tensor(const Table& table, bool is_constant, FileTensor& tensor) {
     TensorInfo& info = tensor.info;
     if (table.number("is_unranked") == 0) info.shape = table.numbers("shape");
@@ -162,10 +182,7 @@ class Reader {
     if (table.number("type") > facts().last_type) return note_newer("type " + table.enumerator("type"));
     info.type = type_named(table.enumerator("type"));
     require(info.type != undefined, "tensor \"{}\" has no type", info.name);
-    for (const Dim extent : info.shape.value_or(Shape{})) {
-      if (extent >= 1 || extent == kUnknownExtent || (extent == 0 && info.type == kShapeType)) continue;
-      unpredictable("tensor \"{}\" has shape {}, but every extent must be at least 1", info.name, *info.shape);
-    }
+    if (info.shape) check_extents(tensor, *info.shape, /*may_have_data=*/is_constant || table.number("variable") != 0);
     if (table.number("variable") != 0) {
       require(source_.version != Version::v0_70, "TOSA 0.70 has no variables, but \"{}\" is one", info.name);
       const std::string_view name = table.bytes("variable_name");
@@ -256,6 +273,17 @@ const Field& Attributes::at(std::string_view name) const {
   if (field == nullptr)
     invalid("it needs an attribute with the field {}, but has {}", name, fields.empty() ? "none" : table);
   return *field;
+}
+
+Source with_binary64(Source source) {
+  for (Block& block : source.blocks) {
+    for (FileTensor& tensor : block.tensors) {
+      if (!is_float(tensor.info.type)) continue;
+      tensor.info.type = float64;
+      if (tensor.value) tensor.value = tensor_of_floats(float64, tensor.value.shape(), widen<double>(tensor.value));
+    }
+  }
+  return source;
 }
 
 Source read_source(const ModelFile& file, const Limits& limits) {

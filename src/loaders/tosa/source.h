@@ -48,7 +48,8 @@ struct FileOperator {
 struct FileTensor {
   TensorInfo info;
   Place place;
-  Tensor value;                         ///< Of a constant, or a variable's first.
+  Tensor value;          ///< Of a constant, or a variable's first.
+  bool is_lazy = false;  ///< A constant with no data that is an input of its block too, which gives its value.
   std::optional<std::string> variable;  ///< The name that its state goes by in every block.
 };
 
@@ -70,9 +71,15 @@ struct Source {
 
   /// What it uses that only the 1.1 draft has, as "operator ARGMIN". A tensor of such a type has the undefined one.
   std::set<std::string> draft_features;
+
+  /// About the first tensor with an extent below 1. That is unpredictable, unless the graph is invalid anyway.
+  Status bad_extent;
 };
 
 Source read_source(const ModelFile& file, const Limits& limits);
+
+/// The same graph with each float tensor and constant in binary64.
+Source with_binary64(Source source);
 
 /// Restates the attributes of a 0.70 or 0.80 operator as 1.0 has them. What 1.0 takes as an operand stays a field,
 /// under that operand's name. `input` and `output` are the types of its first operand and result.

@@ -98,10 +98,7 @@ TestCase parse_case(const Json& json, const fs::path& folder) {
                 .expected = parse_verdict(string_at(json, "expect", "ok")),
                 .why = string_at(json, "why")};
   if (const Json* flags = member(json, "flags", Json::value_t::array)) {
-    for (const Json& flag : *flags) {
-      if (!flag.is_string()) usage_error("\"flags\" holds a JSON {}, expected strings", flag.type_name());
-      test.flags.push_back(flag.get<std::string>());
-    }
+    for (const Json& flag : *flags) test.flags.push_back(string_of(flag, "flags"));
   }
   if (const auto graph = count_at(json, "graph")) test.flags.insert(test.flags.end(), {"--graph", text("{}", *graph)});
   if (const Json* inputs = member(json, "inputs", Json::value_t::object)) {

@@ -4,27 +4,43 @@
 #include <chrono>
 #include <filesystem>
 
+#include "api/recognize.h"
+#include "io/files.h"
 #include "qref/files.h"
-#include "qref/interpreter.h"
-#include "qref/tosa_test.h"
 #include "tensor/boundary.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
-#include "verify/cases/process.h"
-#include "verify/cases/test_case.h"
+#include "verify/cases/case_run.h"
+#include "verify/cases/tosa_files.h"
 #include "verify/compare/differences.h"
+#include "verify/compliance/judge.h"
 
 namespace qref {
 namespace {
 
 namespace fs = std::filesystem;
+using compliance::Judgement;
 
-// What qref or a device made of a case.
-struct Answer {
-  std::optional<Verdict> verdict;  // Empty if a device's program gave none.
-  std::string message;
-  std::vector<Result<Tensor>> outputs;
-};
+// For a case that could not be judged.
+Outcome outcome_of(Verdict verdict) {
+  if (verdict == Verdict::internal) return Outcome::internal;
+  return verdict == Verdict::unsupported ? Outcome::unsupported : Outcome::error;
+}
+
+// Whether the failure lies with qref, as when it runs out of memory, and so says nothing of a tensor.
+bool is_qrefs_own(const Status& status) { return outcome_of(status.verdict) != Outcome::error; }
+
+// A file that is no model of any format would be refused by anything, whatever the case was made to test.
+void check_is_model(const std::string& path, const Limits& limits) {
+  const Status status = guarded([&] { recognize(read_file(path, limits)); });
+  if (!status.ok() && !is_qrefs_own(status)) file_error(path, status.reason);
+}
+
+// Whether the user's options limit each element of this type, and so take the place of a compliance rule.
+bool limits_elements(const std::optional<Tolerance>& chosen, ElementType type) {
+  return chosen &&
+         (chosen->preset || chosen->absolute || chosen->relative || (is_float(type) ? chosen->ulp : chosen->steps));
+}
 
 Tolerance limits_for(const Tensor& expected, const CaseTensor& output, const std::optional<Tolerance>& chosen) {
   return overridden(output.bound ? *output.bound : default_tolerance(expected), chosen, expected.type());
@@ -34,7 +50,12 @@ Tolerance limits_for(const Tensor& expected, const CaseTensor& output, const std
 // holds both, and otherwise in the widest.
 Comparison compare_values(const Tensor& actual, const Tensor& expected, ElementType type, const CaseTensor& output,
                           const std::optional<Tolerance>& chosen) {
-  const auto judge = [&](const Tensor& a, const Tensor& e) { return compare(a, e, limits_for(e, output, chosen)); };
+  const auto judge = [&](const Tensor& a, const Tensor& e) {
+    const Comparison comparison = compare(a, e, limits_for(e, output, chosen));
+    // Their types and shapes are equal, so this is a want of memory.
+    if (!comparison.problem.empty()) unsupported("{}", comparison.problem);
+    return comparison;
+  };
   if (actual.shape() != expected.shape() || is_float(actual.type()) != is_float(expected.type())) {
     return compare(actual, expected);
   }
@@ -47,34 +68,28 @@ Comparison compare_values(const Tensor& actual, const Tensor& expected, ElementT
     const Result<Tensor> a = conform(actual, {.type = common});
     const Result<Tensor> e = conform(expected, {.type = common});
     if (a.ok() && e.ok()) return judge(*a, *e);
+    for (const Status& status : {a.status(), e.status()}) {
+      if (is_qrefs_own(status)) unwrap(status);
+    }
   }
   return compare(actual, expected);
 }
 
-class CaseRun {
+class CaseJudge {
  public:
-  CaseRun(const std::string& path, const TestOptions& options, const std::function<bool()>& keep_going,
-          std::vector<std::string>& files)
-      : options_(options),
-        keep_going_(keep_going),
-        files_(files),
-        test_(read_case(path, options.load.limits)),
-        settings_(apply_flags(test_.flags, {options.load, options.run})) {
-    settings_.run.on_progress = [&keep_going](std::int64_t, std::int64_t) { return keep_going(); };
-    files_ = {test_.description, test_.model};
-    for (const auto* tensors : {&test_.inputs, &test_.outputs}) {
-      for (const CaseTensor& tensor : *tensors) files_.push_back(tensor.path);
-    }
-    if (test_.kind == CaseKind::onnx) name_by_position(test_, model());
-    if (test_.expected != Verdict::ok) test_.outputs.clear();
-  }
+  CaseJudge(const std::string& path, const TestOptions& options, const std::function<bool()>& keep_going,
+            std::vector<std::string>& files)
+      : tolerance_(options.tolerance), run_(path, options, keep_going, files), test_(run_.test()) {}
 
   CaseResult judge() {
-    const Answer answer = on_device() ? device_answer() : reference_answer();
+    const Answer answer = run_.answer();
+    if (answer.verdict != Verdict::ok || test_.expected != Verdict::ok) check_is_model(test_.model, run_.limits());
     if (!answer.verdict) return {.outcome = Outcome::failed, .message = answer.message};
-    if (answer.verdict == Verdict::usage) return {.outcome = Outcome::error, .message = answer.message};
-    if (answer.verdict == Verdict::unsupported) return {.outcome = Outcome::unsupported, .message = answer.message};
-    if (on_device() && test_.expected == Verdict::unpredictable && answer.verdict == Verdict::ok) {
+    if (answer.verdict == Verdict::usage || answer.verdict == Verdict::unsupported ||
+        answer.verdict == Verdict::internal) {
+      return {.outcome = outcome_of(*answer.verdict), .message = answer.message};
+    }
+    if (run_.on_device() && test_.expected == Verdict::unpredictable && answer.verdict == Verdict::ok) {
       return {.outcome = Outcome::unchecked, .message = "the result is unpredictable, so a device may give any"};
     }
     if (answer.verdict != test_.expected) return wrong_verdict(*answer.verdict, answer.message);
@@ -84,80 +99,6 @@ class CaseRun {
   }
 
  private:
-  bool on_device() const { return !options_.device_command.empty(); }
-
-  const Model& model() {
-    if (model_) return *model_;
-    model_ = unwrap(Model::load(ordinary_file(test_.model), settings_.load));
-    for (const std::string& name : model_->data_files()) files_.push_back(data_file_path(test_.model, name));
-    return *model_;
-  }
-
-  // Whatever is wrong with a tensor's file, it is no verdict on the model.
-  Result<Tensor> read(const std::string& name, const std::string& path) {
-    const Model* tosa = test_.kind == CaseKind::tosa ? &model() : nullptr;
-    const auto work = [&] {
-      const Limits& limits = settings_.load.limits;
-      ordinary_file(path);
-      return unwrap(tosa != nullptr ? read_tosa_tensor({name, path}, *tosa, limits) : read_tensor(path, limits));
-    };
-    Result<Tensor> tensor = guarded(work);
-    if (tensor.status().verdict != Verdict::invalid) return tensor;
-    return Status{Verdict::usage, tensor.status().reason, path};
-  }
-
-  std::vector<Result<Tensor>> run_reference() {
-    Interpreter interpreter = unwrap(Interpreter::create(model(), settings_.run));
-    for (const CaseTensor& input : test_.inputs) {
-      unwrap(interpreter.set_input(input.name, unwrap(read(input.name, input.path))));
-    }
-    if (settings_.random) unwrap(interpreter.set_random_inputs(*settings_.random));
-    for (const CaseTensor& output : test_.outputs) unwrap(interpreter.keep(output.name));
-    unwrap(interpreter.run());
-    std::vector<Result<Tensor>> outputs;
-    outputs.reserve(test_.outputs.size());
-    for (const CaseTensor& output : test_.outputs) outputs.push_back(interpreter.tensor(output.name));
-    return outputs;
-  }
-
-  Answer reference_answer() {
-    Result<std::vector<Result<Tensor>>> outputs = guarded([&] { return run_reference(); });
-    if (!outputs.ok()) return {outputs.status().verdict, outputs.status().message()};
-    return {Verdict::ok, "", *std::move(outputs)};
-  }
-
-  Answer device_answer() {
-    const ScratchFolder scratch;
-    const auto result_file = [&](std::size_t k) { return scratch.file(text("output{}.npy", k)); };
-    std::vector<std::string> words = options_.device_command;
-    words.push_back(fs::absolute(test_.model).string());
-    words.insert(words.end(), test_.flags.begin(), test_.flags.end());
-    for (std::size_t k = 0; k < test_.inputs.size(); ++k) {
-      const CaseTensor& input = test_.inputs[k];
-      std::string path = fs::absolute(input.path).string();
-      if (test_.kind == CaseKind::onnx) {
-        path = scratch.file(text("input{}.npy", k));
-        OutputFiles files;
-        unwrap(files.add(path, unwrap(to_npy(unwrap(read(input.name, input.path))))));
-        unwrap(files.commit());
-      }
-      words.insert(words.end(), {"--input", text("{}={}", input.name, path)});
-    }
-    for (std::size_t k = 0; k < test_.outputs.size(); ++k) {
-      words.insert(words.end(), {"--output", text("{}={}", test_.outputs[k].name, result_file(k))});
-    }
-
-    const ProcessEnd end = run_process(words, options_.device_seconds, keep_going_);
-    Answer answer{.message = text("the device's program {}{}{}", end.how, end.output.empty() ? "" : "\n", end.output)};
-    for (const Verdict verdict : {Verdict::ok, Verdict::invalid, Verdict::unsupported, Verdict::unpredictable}) {
-      if (end.exit_status == static_cast<int>(verdict)) answer.verdict = verdict;
-    }
-    for (std::size_t k = 0; answer.verdict == Verdict::ok && k < test_.outputs.size(); ++k) {
-      answer.outputs.push_back(read(test_.outputs[k].name, result_file(k)));
-    }
-    return answer;
-  }
-
   CaseResult wrong_verdict(Verdict verdict, const std::string& message) const {
     std::string said = text("the verdict is {}, expected {}", to_string(verdict), to_string(test_.expected));
     if (!test_.why.empty()) said += text(" ({})", test_.why);
@@ -165,43 +106,121 @@ class CaseRun {
   }
 
   // Arm's generator leaves a test's results to a reference, so where there are none a device is held to qref's.
-  std::vector<Result<Tensor>> expected_outputs() {
+  Tensor expected_output(std::size_t k) {
     const auto is_stored = [](const CaseTensor& output) { return fs::exists(output.path); };
-    if (on_device() && test_.kind == CaseKind::tosa && std::ranges::none_of(test_.outputs, is_stored)) {
-      return run_reference();
+    if (computed_.empty() && run_.on_device() && test_.may_lack_results &&
+        std::ranges::none_of(test_.outputs, is_stored)) {
+      computed_ = run_.run_reference();
     }
-    std::vector<Result<Tensor>> outputs;
-    outputs.reserve(test_.outputs.size());
-    for (const CaseTensor& output : test_.outputs) outputs.push_back(read(output.name, output.path));
-    return outputs;
+    if (!computed_.empty()) return unwrap(computed_[k]);
+
+    const CaseTensor& output = test_.outputs[k];
+    const Result<Tensor> stored = run_.read(output.name, output.path);
+    if (stored.ok() || !test_.typed_by_model || !is_float(run_.type_of(output.name))) return unwrap(stored);
+    // Arm's model stores its unrounded results if it is run with --precise_mode.
+    const Tensor unrounded = read_tosa_file(ordinary_file(output.path), run_.type_of(output.name), run_.limits());
+    return unrounded.type() == ElementType::float64 ? unrounded : unwrap(stored);
   }
 
+  compliance::Judge& format_judge() {
+    if (!format_judge_) format_judge_.emplace(run_.model(), run_.run_options(), run_.inputs(), test_.rules);
+    return *format_judge_;
+  }
+
+  Tolerance limits_on_the_whole(ElementType type) const { return overridden({}, tolerance_, type); }
+
+  // A stored result that is rounded is only one more of those that the rule allows, so no device is held to it.
+  Judgement by_rule(std::size_t k, const Tensor& given) {
+    const std::string& name = test_.outputs[k].name;
+    const Tolerance whole = limits_on_the_whole(given.type());
+    if (run_.on_device()) return format_judge().by_rule(name, given, {}, whole);
+    const Tensor stored = expected_output(k);
+    if (stored.type() != given.type()) return format_judge().by_rule(name, given, stored, whole);
+    return both([&](const Tensor& result) { return format_judge().by_rule(name, result, {}, whole); }, given, stored);
+  }
+
+  Judgement by_range(std::size_t k, const Tensor& given, const Tensor& expected) {
+    const auto judge = [&](const Tensor& result) {
+      return format_judge().by_range(test_.outputs[k].name, result, expected, limits_on_the_whole(given.type()));
+    };
+    return run_.on_device() ? judge(given) : both(judge, given, expected);
+  }
+
+  // qref's result and the stored one may differ, but each must be allowed.
+  static Judgement both(const std::function<Judgement(const Tensor&)>& judge, const Tensor& own, const Tensor& stored) {
+    Judgement judgement = judge(stored);
+    if (judgement.comparison.passed) return judge(own);
+    judgement.report.insert(0, "the stored result is wrong: ");
+    return judgement;
+  }
+
+  Judgement by_bound(std::size_t k, const Tensor& given, Tensor expected) {
+    CaseTensor output = test_.outputs[k];
+    if (!test_.bounds_integers && !is_float(expected.type())) output.bound = Tolerance{};
+    if (test_.typed_by_model && is_float(expected.type()) && expected.type() != given.type()) {
+      expected = tensor_of_floats(given.type(), expected.shape(), widen<double>(expected));
+    }
+    const ElementType type = run_.on_device() ? expected.type() : given.type();
+    const Comparison comparison = compare_values(given, expected, type, output, tolerance_);
+    return {comparison, comparison.report()};
+  }
+
+  Judgement judge_output(std::size_t k, const Result<Tensor>& given) {
+    const std::string& name = test_.outputs[k].name;
+    const auto rule = test_.rules.find(name);
+    if (rule != test_.rules.end()) check_rule(rule->second, name, run_.type_of(name));
+    if (!given.ok()) {
+      if (is_qrefs_own(given.status())) unwrap(given.status());
+      const std::string problem = "its result: " + given.status().reason;
+      return {{.problem = problem}, problem};
+    }
+    if (limits_elements(tolerance_, given->type())) return by_bound(k, *given, expected_output(k));
+
+    // Whoever names an arithmetic has said how the device rounds.
+    const auto has_slack = [&](Slack slack) {
+      return test_.typed_by_model && run_.run_options().arithmetic.empty() &&
+             compliance::has_slack(run_.model(), name, slack);
+    };
+    if (has_slack(Slack::bracketed)) return by_range(k, *given, expected_output(k));
+    const bool has_rule = rule != test_.rules.end() && is_float(given->type());
+    Judgement judgement = has_rule ? by_rule(k, *given) : by_bound(k, *given, expected_output(k));
+    if (!judgement.comparison.passed && judgement.comparison.problem.empty() && has_slack(Slack::unknown) &&
+        format_judge().has_open_rounding()) {
+      unsupported(
+          "\"{}\" cannot be judged: it is computed from an INEXACT_ROUND that has several right results here. "
+          "Set a limit such as --steps, or the device's --arithmetic.\n{}",
+          name, judgement.report);
+    }
+    return judgement;
+  }
+
+  // One wrong output fails the case, even if another cannot be judged.
   CaseResult judge_outputs(const std::vector<Result<Tensor>>& given) {
-    const std::vector<Result<Tensor>> wanted = expected_outputs();
     CaseResult result{.outcome = Outcome::passed};
+    Status unjudged;
     for (std::size_t k = 0; k < given.size(); ++k) {
-      const CaseTensor& output = test_.outputs[k];
-      const Tensor expected = unwrap(wanted[k]);
-      Comparison comparison{.problem = "its result: " + given[k].status().reason};
-      if (given[k].ok()) {
-        const ElementType type = on_device() ? expected.type() : given[k]->type();
-        comparison = compare_values(*given[k], expected, type, output, options_.tolerance);
+      Result<Judgement> judgement = guarded([&] { return judge_output(k, given[k]); });
+      if (judgement.status().verdict == Verdict::unsupported) {
+        unjudged = judgement.status();
+        continue;
       }
+      auto [comparison, report] = unwrap(std::move(judgement));
+      const std::string& name = test_.outputs[k].name;
       if (!comparison.passed) {
         result.outcome = Outcome::failed;
-        result.message += text("{}{}: {}", result.message.empty() ? "" : "\n", output.name, comparison.report());
+        result.message += text("{}{}: {}", result.message.empty() ? "" : "\n", name, report);
       }
-      result.outputs.push_back({output.name, std::move(comparison)});
+      result.outputs.push_back({name, std::move(comparison)});
     }
+    if (result.outcome == Outcome::passed) unwrap(unjudged);
     return result;
   }
 
-  const TestOptions& options_;
-  const std::function<bool()>& keep_going_;
-  std::vector<std::string>& files_;
-  TestCase test_;
-  CaseOptions settings_;
-  std::optional<Model> model_;
+  const std::optional<Tolerance>& tolerance_;
+  CaseRun run_;
+  const TestCase& test_;
+  std::vector<Result<Tensor>> computed_;  // qref's results, if they stand in for stored ones.
+  std::optional<compliance::Judge> format_judge_;
 };
 
 }  // namespace
@@ -209,8 +228,8 @@ class CaseRun {
 CaseResult judge_case(const std::string& path, const TestOptions& options, const std::function<bool()>& keep_going) {
   const auto start = std::chrono::steady_clock::now();
   std::vector<std::string> files{path, path + "/case.json"};
-  Result<CaseResult> judged = guarded([&] { return CaseRun(path, options, keep_going, files).judge(); });
-  const Outcome mishap = judged.status().verdict == Verdict::unsupported ? Outcome::unsupported : Outcome::error;
+  Result<CaseResult> judged = guarded([&] { return CaseJudge(path, options, keep_going, files).judge(); });
+  const Outcome mishap = outcome_of(judged.status().verdict);
   CaseResult result =
       judged.ok() ? *std::move(judged) : CaseResult{.outcome = mishap, .message = judged.status().message()};
   result.path = path;

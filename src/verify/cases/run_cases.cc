@@ -59,6 +59,7 @@ const char* to_string(Outcome outcome) noexcept {
     case Outcome::failed: return "failed";
     case Outcome::unsupported: return "unsupported";
     case Outcome::unchecked: return "unchecked";
+    case Outcome::internal: return "internal";
     case Outcome::error: break;
   }
   return "error";

@@ -100,25 +100,37 @@ TestCase read_onnx_data_set(const fs::path& folder, const Limits& limits) {
     }
   };
   const std::string description = (parent / "data.json").string();
-  return {.kind = CaseKind::onnx,
-          .description = description,
+  return {.description = description,
           .model = onnx_model_in(parent),
           .inputs = numbered("input", std::nullopt),
-          .outputs = numbered("output", read_onnx_bound(description, limits))};
+          .outputs = numbered("output", read_onnx_bound(description, limits)),
+          .by_position = true,
+          .bounds_integers = false};
 }
 
 TestCase read_tosa_case(const std::string& path, const Limits& limits) {
   const TosaTest tosa = unwrap(read_tosa_test(ordinary_file(path), limits));
-  TestCase test{.kind = CaseKind::tosa,
-                .description = path,
+  TestCase test{.description = path,
                 .model = tosa.model,
                 .expected = tosa.expected,
-                .why = tosa.expected_reason};
+                .why = tosa.expected_reason,
+                .typed_by_model = true,
+                .may_lack_results = true};
   for (const TosaTest::File& file : tosa.inputs) test.inputs.push_back({file.tensor, file.path});
   for (const auto* files : {&tosa.outputs, &tosa.variables}) {
     for (const TosaTest::File& file : *files) test.outputs.push_back({file.tensor, file.path});
   }
-  if (test.expected == Verdict::ok && test.outputs.empty()) file_error(path, "names no output to compare");
+  if (test.expected != Verdict::ok) return test;
+  if (test.outputs.empty()) file_error(path, "names no output to compare");
+
+  // A rule for a tensor that is no output is passed over, unless it may have been meant for an output that has none.
+  std::map<std::string, compliance::Rule> rules = compliance::read_rules(path, limits);
+  for (const CaseTensor& output : test.outputs) test.rules.insert(rules.extract(output.name));
+  for (const TosaTest::File& file : tosa.outputs) {
+    if (rules.empty() || test.rules.contains(file.tensor)) continue;
+    file_error(path, text("the compliance section has a rule for \"{}\", but none for the output \"{}\"",
+                          rules.begin()->first, file.tensor));
+  }
   return test;
 }
 

@@ -1,16 +1,16 @@
 // A test case of any of the three kinds, in common terms.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "qref/compare.h"
 #include "qref/model.h"
+#include "verify/compliance/rule.h"
 
 namespace qref {
-
-enum class CaseKind { folder, onnx, tosa };
 
 struct CaseTensor {
   std::string name;  ///< Empty in an ONNX data set, where only the position and the model tell.
@@ -20,7 +20,6 @@ struct CaseTensor {
 };
 
 struct TestCase {
-  CaseKind kind = CaseKind::folder;
   std::string description;         ///< The path of its JSON file.
   std::string model;               ///< A path.
   std::vector<std::string> flags;  ///< For `qref run`.
@@ -28,6 +27,12 @@ struct TestCase {
   std::string why;
   std::vector<CaseTensor> inputs;
   std::vector<CaseTensor> outputs;
+  std::map<std::string, compliance::Rule> rules;  ///< By output. One takes the place of that output's bound.
+
+  bool by_position = false;       ///< Its tensors have no names until name_by_position().
+  bool bounds_integers = true;    ///< If not, integers are exact whatever the bounds.
+  bool typed_by_model = false;    ///< A file may hold bit patterns, and must be read as the model's tensor.
+  bool may_lack_results = false;  ///< If it stores none, a device is held to qref's.
 };
 
 /// Reads the description of what find_cases() found. It opens neither the model nor a tensor.

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "api/model_contents.h"
 #include "api/recognize.h"
 #include "io/files.h"
 #include "io/npy.h"
 #include "qref/files.h"
 #include "tensor/boundary.h"
 #include "tensor/error.h"
+#include "verify/cases/tosa_files.h"
 #include "verify/json_file.h"
 
 namespace qref {
@@ -17,11 +19,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::uintmax_t kLargestDescription = 16 << 20;
-
-std::string string_of(const Json& value, const std::string& key) {
-  if (!value.is_string()) usage_error("\"{}\" holds a JSON {}, expected a string", key, value.type_name());
-  return value.get<std::string>();
-}
 
 // Early tests give a single name without a list.
 std::vector<std::string> strings_at(const Json& description, const std::string& key) {
@@ -32,7 +29,15 @@ std::vector<std::string> strings_at(const Json& description, const std::string& 
   return strings;
 }
 
-std::vector<TosaTest::File> files_at(const Json& description, const std::string& stem, const fs::path& folder) {
+// Arm's conformance generator leaves x.json where the description names x.npy.
+fs::path stored_file(const fs::path& named, const fs::path& model) {
+  const fs::path json = fs::path(named).replace_extension(".json");
+  std::error_code error;
+  return !fs::exists(named, error) && json != model && fs::exists(json, error) ? json : named;
+}
+
+std::vector<TosaTest::File> files_at(const Json& description, const std::string& stem, const fs::path& folder,
+                                     const fs::path& model) {
   const std::vector<std::string> tensors = strings_at(description, stem + "_name");
   const std::vector<std::string> paths = strings_at(description, stem + "_file");
   if (tensors.size() != paths.size()) {
@@ -45,7 +50,8 @@ std::vector<TosaTest::File> files_at(const Json& description, const std::string&
       usage_error("{}_file holds \"{}\", expected the name of a file", stem, paths[k]);
     }
     const bool leads_out = path.has_root_path() || *path.begin() == "..";
-    files.push_back({tensors[k], (folder / paths[k]).string(), (leads_out ? path.filename() : path).string()});
+    files.push_back(
+        {tensors[k], stored_file(folder / paths[k], model).string(), (leads_out ? path.filename() : path).string()});
   }
   return files;
 }
@@ -63,11 +69,12 @@ TosaTest parse_description(const std::string& path, const Json& description) {
   if (!description.contains("tosa_file")) usage_error("it has no \"tosa_file\", so it describes no TOSA test");
   const fs::path folder = fs::path(path).parent_path();
   const std::vector<std::string> reasons = strings_at(description, "expected_failure_desc");
+  const fs::path model = folder / string_of(description["tosa_file"], "tosa_file");
   return {.path = path,
-          .model = (folder / string_of(description["tosa_file"], "tosa_file")).string(),
-          .inputs = files_at(description, "ifm", folder),
-          .outputs = files_at(description, "ofm", folder),
-          .variables = files_at(description, "variable", folder),
+          .model = model.string(),
+          .inputs = files_at(description, "ifm", folder, model),
+          .outputs = files_at(description, "ofm", folder, model),
+          .variables = files_at(description, "variable", folder, model),
           .expected = expected_verdict(description),
           .expected_reason = reasons.empty() ? "" : reasons[0]};
 }
@@ -100,20 +107,16 @@ Result<Tensor> read_tosa_tensor(const TosaTest::File& file, const Model& model, 
   return guarded([&] {
     const auto wanted = std::ranges::find(model.tensors(), file.tensor, &TensorInfo::name);
     if (wanted == model.tensors().end()) usage_error("the test names \"{}\", which the model lacks", file.tensor);
-    try {
-      const std::string bytes = read_file(file.path, limits);
-      if (const std::string mishap = known_mishap(bytes); !mishap.empty()) usage_error("{}", mishap);
-      if (!is_npy(bytes)) usage_error("it is no .npy file");
-      return unwrap(conform(decode_npy(bytes, limits, wanted->type), *wanted));
-    } catch (Error& error) {
-      error.status.file = file.path;
-      throw;
-    }
+    Result<Tensor> tensor = conform(read_tosa_file(file.path, wanted->type, limits), *wanted);
+    if (tensor.ok()) return *std::move(tensor);
+    Status failure = tensor.status();
+    failure.file = file.path;
+    throw Error{failure};
   });
 }
 
 Result<std::string> to_tosa_npy(const Tensor& tensor, const Model& model) noexcept {
-  if (!tensor || model.format().starts_with("TOSA 0.")) return to_npy(tensor);
+  if (!tensor || !model.contents().loaded.npy_holds_bits) return to_npy(tensor);
   return guarded([&] { return encode_npy(tensor, NarrowFloats::as_bits); });
 }
 

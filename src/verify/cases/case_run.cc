@@ -1,0 +1,134 @@
+#include "verify/cases/case_run.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "io/files.h"
+#include "qref/files.h"
+#include "qref/tosa_test.h"
+#include "tensor/boundary.h"
+#include "tensor/element_type.h"
+#include "tensor/error.h"
+#include "verify/cases/process.h"
+#include "verify/cases/tosa_files.h"
+
+namespace qref {
+
+namespace fs = std::filesystem;
+
+CaseRun::CaseRun(const std::string& path, const TestOptions& options, const std::function<bool()>& keep_going,
+                 std::vector<std::string>& files)
+    : options_(options),
+      keep_going_(keep_going),
+      files_(files),
+      test_(read_case(path, options.load.limits)),
+      settings_(apply_flags(test_.flags, {options.load, options.run})) {
+  settings_.run.on_progress = [&keep_going](std::int64_t, std::int64_t) { return keep_going(); };
+  files_ = {test_.description, test_.model};
+  for (const auto* tensors : {&test_.inputs, &test_.outputs}) {
+    for (const CaseTensor& tensor : *tensors) files_.push_back(tensor.path);
+  }
+  if (std::error_code error; !fs::exists(ordinary_file(test_.model), error))
+    file_error(test_.model, "there is no such file");
+  if (test_.by_position) name_by_position(test_, model());
+  if (test_.expected != Verdict::ok) test_.outputs.clear();
+}
+
+const Model& CaseRun::model() {
+  if (model_) return *model_;
+  model_ = unwrap(Model::load(test_.model, settings_.load));
+  for (const std::string& name : model_->data_files()) files_.push_back(data_file_path(test_.model, name));
+  return *model_;
+}
+
+Result<Tensor> CaseRun::read(const std::string& name, const std::string& path) {
+  const Model* tosa = test_.typed_by_model ? &model() : nullptr;
+  const auto work = [&] {
+    ordinary_file(path);
+    return unwrap(tosa != nullptr ? read_tosa_tensor({name, path}, *tosa, limits()) : read_tensor(path, limits()));
+  };
+  Result<Tensor> tensor = guarded(work);
+  if (tensor.status().verdict != Verdict::invalid) return tensor;
+  return Status{Verdict::usage, tensor.status().reason, path};
+}
+
+const std::vector<NamedTensor>& CaseRun::inputs() {
+  for (std::size_t k = inputs_.size(); k < test_.inputs.size(); ++k) {
+    inputs_.push_back({test_.inputs[k].name, unwrap(read(test_.inputs[k].name, test_.inputs[k].path))});
+  }
+  return inputs_;
+}
+
+std::vector<Result<Tensor>> CaseRun::run_reference() {
+  Interpreter interpreter = unwrap(Interpreter::create(model(), settings_.run));
+  for (const NamedTensor& input : inputs()) unwrap(interpreter.set_input(input.name, input.value));
+  if (settings_.random) unwrap(interpreter.set_random_inputs(*settings_.random));
+  for (const CaseTensor& output : test_.outputs) unwrap(interpreter.keep(output.name));
+  unwrap(interpreter.run());
+  std::vector<Result<Tensor>> outputs;
+  outputs.reserve(test_.outputs.size());
+  for (const CaseTensor& output : test_.outputs) outputs.push_back(interpreter.tensor(output.name));
+  return outputs;
+}
+
+Answer CaseRun::reference_answer() {
+  Result<std::vector<Result<Tensor>>> outputs = guarded([&] { return run_reference(); });
+  if (!outputs.ok()) return {outputs.status().verdict, outputs.status().message()};
+  return {Verdict::ok, "", *std::move(outputs)};
+}
+
+// A device is given .npy files that hold values, as `qref run` is. This is absent if the case's own file is one.
+Tensor CaseRun::converted_input(const CaseTensor& input) {
+  if (test_.by_position) return unwrap(read(input.name, input.path));
+  if (std::error_code error; !fs::exists(input.path, error)) {
+    if (test_.expected == Verdict::ok) file_error(input.path, "there is no such file");
+    return {};
+  }
+  if (!test_.typed_by_model) return {};
+  // The model may be one that qref refuses, and then the file's own type must serve.
+  const Result<ElementType> declared = guarded([&] { return type_of(input.name); });
+  const ElementType type = declared.ok() ? *declared : ElementType::undefined;
+  const bool numpy_lacks_type = is_float(type) && type != ElementType::float16 && type != ElementType::float32;
+  if (!numpy_lacks_type && !input.path.ends_with(".json")) return {};
+  return read_tosa_file(ordinary_file(input.path), type, limits());
+}
+
+ElementType CaseRun::type_of(const std::string& name) {
+  const auto found = std::ranges::find(model().tensors(), name, &TensorInfo::name);
+  if (found == model().tensors().end()) usage_error("the test names \"{}\", which the model lacks", name);
+  return found->type;
+}
+
+Answer CaseRun::device_answer() {
+  const ScratchFolder scratch;
+  const auto result_file = [&](std::size_t k) { return scratch.file(text("output{}.npy", k)); };
+  std::vector<std::string> words = options_.device_command;
+  words.push_back(fs::absolute(test_.model).string());
+  words.insert(words.end(), test_.flags.begin(), test_.flags.end());
+  for (std::size_t k = 0; k < test_.inputs.size(); ++k) {
+    const CaseTensor& input = test_.inputs[k];
+    std::string path = fs::absolute(input.path).string();
+    if (const Tensor converted = converted_input(input)) {
+      path = scratch.file(text("input{}.npy", k));
+      OutputFiles files;
+      unwrap(files.add(path, unwrap(to_npy(converted))));
+      unwrap(files.commit());
+    }
+    words.insert(words.end(), {"--input", text("{}={}", input.name, path)});
+  }
+  for (std::size_t k = 0; k < test_.outputs.size(); ++k) {
+    words.insert(words.end(), {"--output", text("{}={}", test_.outputs[k].name, result_file(k))});
+  }
+
+  const ProcessEnd end = run_process(words, options_.device_seconds, keep_going_);
+  Answer answer{.message = text("the device's program {}{}{}", end.how, end.output.empty() ? "" : "\n", end.output)};
+  for (const Verdict verdict : {Verdict::ok, Verdict::invalid, Verdict::unsupported, Verdict::unpredictable}) {
+    if (end.exit_status == static_cast<int>(verdict)) answer.verdict = verdict;
+  }
+  for (std::size_t k = 0; answer.verdict == Verdict::ok && k < test_.outputs.size(); ++k) {
+    answer.outputs.push_back(read(test_.outputs[k].name, result_file(k)));
+  }
+  return answer;
+}
+
+}  // namespace qref
