@@ -45,7 +45,7 @@ QREF_API const char* qref_message(const qref_context* context);
 ///   LoadOptions  graph, webnn_layout, tosa_level, tosa_profile
 ///   Limits       file_bytes, json_bytes, memory_bytes, work, rank, nesting, loop_iterations
 ///   RunOptions   kernels, threads, arithmetic
-///   Tolerance    steps, ulp, absolute, relative, mismatch_share, bias. "" puts one back as it was at first.
+///   Tolerance    steps, ulp, absolute, relative, mismatch_share, different_share, bias. "" resets one.
 QREF_API int qref_set_option(qref_context* context, const char* name, const char* value);
 
 // Tensors are dense, row-major and unchanging. A type is named as in qref::ElementType: "int8", "float32".

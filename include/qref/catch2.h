@@ -21,6 +21,7 @@ using MatcherBase = Catch::Matchers::MatcherGenericBase;
 #endif
 
 #include "qref/compare.h"
+#include "qref/diff.h"
 #include "qref/files.h"
 
 namespace qref::catch2 {
@@ -28,8 +29,11 @@ namespace qref::catch2 {
 /// Matches a Tensor, or an array or vector that holds `expected`'s type and shape.
 class Matches : public MatcherBase {
  public:
-  explicit Matches(Tensor expected, const Tolerance& tolerance = {})
-      : expected_(std::move(expected)), tolerance_(tolerance) {}
+  explicit Matches(Tensor expected, Tolerance tolerance = {})
+      : expected_(std::move(expected)), tolerance_(std::move(tolerance)) {}
+
+  /// From qref::expect(), so that each float gets the allowance of the operations that made it.
+  explicit Matches(const Expected& expected) : Matches(expected.value, expected.tolerance) {}
 
   template <class Actual>
   bool match(const Actual& actual) const {

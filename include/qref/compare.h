@@ -28,11 +28,26 @@ struct QREF_API Tolerance {
   /// If set, as to `nnapi` or `onnx`, it gives those of the first four limits that are empty, by the tensor's type.
   Tolerance (*preset)(ElementType type) = nullptr;
 
+  /// The share of elements, from 0 to 1, that may differ at all. With `steps` of 1, 1e-4 says "at most 1 step, on at
+  /// most 0.01% of the elements".
+  double different_share = 1;
+
+  /// One more limit, for each element on its own: |actual - expected| <= allowance. It is absent, or float64 with one
+  /// element or the tensor's shape. qref::expect() works it out from a model.
+  Tensor allowance;
+
+  /// Where there is a model to tell by, also passes what differs only because a float lay too near a rounding tie.
+  bool float_noise = false;
+
   /// What NNAPI's vendor tests allow an output of this type: 1 step; for float32, 1e-5 plus 5 epsilons relative;
   /// for float16, 5 of its epsilons both absolute and relative.
   static Tolerance nnapi(ElementType type) noexcept;
 
-  /// What ONNX's backend tests allow: 1e-7 plus 1e-3 relative for floats, and nothing for integers.
+  /// The same for a model that is relaxed or has a float16 tensor, where float32 gets float16's limits. diff() and
+  /// run_cases() take this in place of `nnapi` for such a model.
+  static Tolerance nnapi_relaxed(ElementType type) noexcept;
+
+  /// What ONNX's backend tests allow a float: 1e-7 plus 1e-3 relative, or 2^-6 for bfloat16. Integers must be equal.
   static Tolerance onnx(ElementType type) noexcept;
 };
 
@@ -60,6 +75,8 @@ struct QREF_API Comparison {
   std::vector<HistogramBin> histogram;  ///< Ascending, without empty bins. A NaN against a number is in none.
   double bias = 0;                      ///< The mean of actual - expected, over the elements where it is finite.
   double largest_error = 0;             ///< The largest such |actual - expected|.
+  Status status;  ///< Not ok if `problem` is no fault of the tensors, as when memory ran out. That is no mismatch.
+  std::string beyond;  ///< The limit on the whole tensor that it broke, such as the bias. Otherwise empty.
 
   explicit operator bool() const noexcept { return passed; }
 

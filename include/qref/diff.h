@@ -16,8 +16,9 @@ struct DiffOptions {
   /// For the reference. Its arithmetic is the base that explanations add to.
   RunOptions run;
 
-  /// If empty, integers must be equal, and a float must lie within r * (|expected| + the tensor's largest finite
-  /// |expected|), where r is 1e-5 or four epsilons of its type, whichever is more.
+  /// If empty, or if it has no limit for a tensor's type, integers must be equal and each float must lie within an
+  /// allowance of its own, which follows from the operations that made it (docs/floats.md). Tolerance() holds
+  /// floats to every bit too.
   std::optional<Tolerance> tolerance;
 
   /// Seeds the inputs that have neither a value nor a default, as Interpreter::set_random_inputs() does.
@@ -43,14 +44,36 @@ struct TensorDiff {
   /// Row-major positions of the elements that fail `own`, and of those that fail `inherited`.
   std::vector<std::int64_t> wrong;
   std::vector<std::int64_t> inherited_wrong;
+
+  /// It fails `own`, but only where a float that was rounded to a whole step lay within its allowance of the tie.
+  bool is_float_noise = false;
 };
 
 struct OperationDiff {
   OperationInfo operation;
   std::vector<TensorDiff> tensors;  ///< Its inner values and outputs that the device gave. Empty if it gave none.
+
+  /// Whether the device gave all that this operation reads. If not, an error in `tensors` may be an earlier one's.
+  bool is_isolated = true;
 };
 
-/// The first place where the device goes wrong by itself.
+/// What kind of error a device shows.
+struct Diagnosis {
+  std::string kind;  ///< As "float-noise".
+  std::string text;
+};
+
+/// How far one of the model's outputs is from the reference run's, with all errors on the way added up.
+struct Drift {
+  std::string name;
+  bool is_given = false;  ///< If not, this is the output that follows from the device's last tensors.
+  std::int64_t elements = 0;
+  std::int64_t different = 0;
+  double largest_error = 0;
+  double largest_value = 0;  ///< The reference's largest finite magnitude, to measure that by.
+};
+
+/// The first place where the device goes wrong by itself. Float noise counts only if there is nothing else.
 struct Finding {
   /// At fault. If `suspects` has several, this is the one that gives `tensor`.
   OperationInfo operation;
@@ -76,6 +99,8 @@ struct Finding {
   /// The reference's values for `operation`'s inputs and outputs, given the device's tensors. Omitted ones are absent.
   std::vector<NamedTensor> inputs;
   std::vector<NamedTensor> outputs;
+
+  std::vector<Diagnosis> diagnoses;  ///< Likeliest first.
 };
 
 struct QREF_API DiffReport {
@@ -85,12 +110,14 @@ struct QREF_API DiffReport {
   std::optional<Finding> first;           ///< Empty for a sound device.
   std::vector<std::string> unmatched;     ///< Files or names that are no tensor of the model.
   std::vector<std::string> notes;
+  std::vector<Drift> drift;  ///< For each output that is defined.
 
   /// The findings in a few lines, with no final newline.
   std::string summary() const;
 };
 
-/// `device` holds whichever tensors the device gave, by name; each may be flat. Model inputs may be among them.
+/// `device` holds whichever tensors the device gave, by name; each has its own shape, or is flat. Model inputs may be
+/// among them.
 QREF_API Result<DiffReport> diff(const Model& model, const std::vector<NamedTensor>& inputs,
                                  const std::vector<NamedTensor>& device, const DiffOptions& options = {}) noexcept;
 
@@ -98,6 +125,24 @@ QREF_API Result<DiffReport> diff(const Model& model, const std::vector<NamedTens
 QREF_API Result<DiffReport> diff_folder(const Model& model, const std::vector<NamedTensor>& inputs,
                                         const std::string& folder, const std::string& map_file = {},
                                         const DiffOptions& options = {}) noexcept;
+
+/// A tensor of the reference, with the limits that diff() would hold a device to if it gave only that tensor.
+struct Expected {
+  std::string name;
+  Tensor value;
+  Tolerance tolerance;
+};
+
+/// Runs the model, and gives the tensors that are named, or with no names its outputs. For compare() and the matchers.
+QREF_API Result<std::vector<Expected>> expect(const Model& model, const std::vector<NamedTensor>& inputs,
+                                              const std::vector<std::string>& names = {},
+                                              const DiffOptions& options = {}) noexcept;
+
+/// `actual` is a Tensor, or an array or vector that holds `expected`'s type and shape.
+template <class Actual>
+Comparison compare(const Actual& actual, const Expected& expected) noexcept {
+  return compare(actual, expected.value, expected.tolerance);
+}
 
 /// The report as one HTML page, which needs no other file and holds no script.
 QREF_API Result<std::string> to_html(const DiffReport& report) noexcept;

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "qref/compare.h"
+#include "qref/diff.h"
 #include "qref/files.h"
 
 namespace qref {
@@ -26,12 +27,20 @@ testing::AssertionResult matches(const Actual& actual, const Tensor& expected, c
   return testing::AssertionResult(comparison.passed) << comparison.report();
 }
 
+template <class Actual>
+testing::AssertionResult matches(const Actual& actual, const Expected& expected) {
+  return matches(actual, expected.value, expected.tolerance);
+}
+
 class Matches {
  public:
   using is_gtest_matcher = void;
 
-  explicit Matches(Tensor expected, const Tolerance& tolerance = {})
-      : expected_(std::move(expected)), tolerance_(tolerance) {}
+  explicit Matches(Tensor expected, Tolerance tolerance = {})
+      : expected_(std::move(expected)), tolerance_(std::move(tolerance)) {}
+
+  /// From qref::expect(), so that each float gets the allowance of the operations that made it.
+  explicit Matches(const Expected& expected) : Matches(expected.value, expected.tolerance) {}
 
   template <class Actual>
   bool MatchAndExplain(const Actual& actual, std::ostream* out) const {

@@ -183,7 +183,7 @@ struct Subgraph {
 struct Model {
   Subgraph main;
   std::vector<Subgraph> referenced;
-  bool is_relaxed = false;  ///< Lets a device compute float32 as float16. Only a reproducer takes note of it.
+  bool is_relaxed = false;  ///< Lets a device compute float32 as float16. diff() then allows for that.
 };
 
 /// Checks and copies `model`, which need not outlive the call. The tensors are named input<k> and output<k> by their

@@ -119,6 +119,8 @@ std::optional<Tolerance> tolerance_of(const py::handle& object) {
   read_field(object, "atol", tolerance.absolute);
   read_field(object, "rtol", tolerance.relative);
   read_field(object, "mismatch_share", tolerance.mismatch_share);
+  read_field(object, "different_share", tolerance.different_share);
+  read_field(object, "float_noise", tolerance.float_noise);
   read_field(object, "bias", tolerance.bias);
   std::string preset;
   read_field(object, "preset", preset);
@@ -210,7 +212,9 @@ void bind_verification(py::module_& module) {
   });
   module.def("compare", [](const Tensor& actual, const Tensor& expected, const py::handle& tolerance) {
     const Tolerance limits = tolerance_of(tolerance).value_or(Tolerance());
-    return to_python(without_lock([&] { return compare(actual, expected, limits); }));
+    const Comparison comparison = without_lock([&] { return compare(actual, expected, limits); });
+    check(comparison.status);
+    return to_python(comparison);
   });
 }
 

@@ -126,11 +126,26 @@ inline py::object convert(const TensorDiff& tensor) {
                                {"own", tensor.own},
                                {"inherited", tensor.inherited},
                                {"total", tensor.total},
-                               {"wrong", tensor.wrong}});
+                               {"wrong", tensor.wrong},
+                               {"is_float_noise", tensor.is_float_noise}});
 }
 
 inline py::object convert(const OperationDiff& row) {
-  return record("OperationDiff", {{"operation", row.operation}, {"tensors", row.tensors}});
+  return record("OperationDiff",
+                {{"operation", row.operation}, {"tensors", row.tensors}, {"is_isolated", row.is_isolated}});
+}
+
+inline py::object convert(const Diagnosis& diagnosis) {
+  return record("Diagnosis", {{"kind", diagnosis.kind}, {"text", diagnosis.text}});
+}
+
+inline py::object convert(const Drift& drift) {
+  return record("Drift", {{"name", drift.name},
+                          {"is_given", drift.is_given},
+                          {"elements", drift.elements},
+                          {"different", drift.different},
+                          {"largest_error", drift.largest_error},
+                          {"largest_value", drift.largest_value}});
 }
 
 inline py::object convert(const Finding& finding) {
@@ -142,6 +157,7 @@ inline py::object convert(const Finding& finding) {
                             {"explained_by", finding.explained_by},
                             {"partly_explained_by", finding.partly_explained_by},
                             {"patterns", finding.patterns},
+                            {"diagnoses", finding.diagnoses},
                             {"inputs", finding.inputs},
                             {"outputs", finding.outputs}});
 }
@@ -152,6 +168,7 @@ inline py::object convert(const DiffReport& report) {
                                {"operations", report.operations},
                                {"unmatched", report.unmatched},
                                {"notes", report.notes},
+                               {"drift", report.drift},
                                {"summary", report.summary()}});
 }
 

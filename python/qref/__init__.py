@@ -11,7 +11,9 @@ from ._native import VERSION as __version__
 from ._options import Limits, Tolerance
 from ._records import (
     Comparison,
+    Diagnosis,
     DiffReport,
+    Drift,
     Finding,
     HistogramBin,
     Mismatch,
@@ -29,6 +31,8 @@ __all__ = [
     "Comparison",
     "DiffReport",
     "Error",
+    "Diagnosis",
+    "Drift",
     "Finding",
     "HistogramBin",
     "InternalError",

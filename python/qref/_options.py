@@ -69,6 +69,10 @@ class Tolerance:
     rtol: float | None = None
     mismatch_share: float = 0
     """The share of elements, from 0 to 1, that may fail."""
+    different_share: float = 1
+    """The share that may differ at all. With `steps=1`, 1e-4 says "at most 1 step, on at most 0.01% of them"."""
+    float_noise: bool = False
+    """For `diff`: also passes what differs only because a float lay too near a rounding tie."""
     bias: float | None = None
     """The most that the mean error may be, either way."""
     preset: Literal["nnapi", "onnx"] | None = None
@@ -80,7 +84,8 @@ class Tolerance:
         for name, value in ("atol", self.atol), ("rtol", self.rtol), ("bias", self.bias):
             if value is not None and not 0 <= value < math.inf:
                 raise UsageError(f"{name} is {value!r}, expected a finite number that is 0 or more")
-        if not 0 <= self.mismatch_share <= 1:
-            raise UsageError(f"mismatch_share is {self.mismatch_share!r}, expected a number from 0 to 1")
+        for name, share in ("mismatch_share", self.mismatch_share), ("different_share", self.different_share):
+            if not 0 <= share <= 1:
+                raise UsageError(f"{name} is {share!r}, expected a number from 0 to 1")
         if self.preset not in (None, "nnapi", "onnx"):
             raise UsageError(f'preset is {self.preset!r}, expected "nnapi" or "onnx"')

@@ -132,6 +132,8 @@ class TensorDiff:
     """`device` against the reference run."""
     wrong: tuple[int, ...] = field(repr=False)
     """Row-major positions of the elements that fail `own`."""
+    is_float_noise: bool
+    """It fails `own`, but only where a float that was rounded to a whole step lay within its allowance of the tie."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,6 +142,31 @@ class OperationDiff:
 
     operation: OperationInfo
     tensors: tuple[TensorDiff, ...]
+    is_isolated: bool
+    """Whether the device gave all that it reads. If not, an error in `tensors` may be an earlier operation's."""
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """What kind of error a device shows."""
+
+    kind: str
+    """As "float-noise"."""
+    text: str
+
+
+@dataclass(frozen=True)
+class Drift:
+    """How far one of the model's outputs is from the reference run's, with all errors on the way added up."""
+
+    name: str
+    is_given: bool
+    """If not, this is the output that follows from the device's last tensors."""
+    elements: int
+    different: int
+    largest_error: float
+    largest_value: float
+    """The reference's largest finite magnitude, to measure that by."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,6 +188,8 @@ class Finding:
     """If there is none: those that reproduce `tensor`, but not all the later ones."""
     patterns: tuple[str, ...]
     """What else the error looks like: a constant offset, swapped signedness or a transposed layout."""
+    diagnoses: tuple[Diagnosis, ...]
+    """Likeliest first."""
     inputs: tuple[tuple[str, Array | None], ...] = field(repr=False)
     """The names and values of the operation's inputs, given the device's tensors. An omitted one is ("", None)."""
     outputs: tuple[tuple[str, Array | None], ...] = field(repr=False)
@@ -180,6 +209,7 @@ class DiffReport:
     unmatched: tuple[str, ...]
     """Files or names that are no tensor of the model."""
     notes: tuple[str, ...]
+    drift: tuple[Drift, ...]
     summary: str = field(repr=False)
 
     @property

@@ -16,6 +16,8 @@ from ._records import Comparison, DiffReport
 
 def compare(actual: ArrayLike, expected: ArrayLike, tolerance: Tolerance | None = None) -> Comparison:
     """Judges one array against another of the same type and shape. By default every bit must match."""
+    if tolerance is not None and tolerance.float_noise:
+        raise UsageError("float_noise needs a model to tell by, so it is for diff")
     return _native.compare(to_tensor(actual, "actual"), to_tensor(expected, "expected"), tolerance)
 
 
@@ -39,8 +41,8 @@ def diff(
         model: From `load`.
         inputs: As for `Model.run`. One that is left out is looked for among the device's tensors.
         device: Whichever tensors the device gave: a dict by name, a list of the outputs, or a folder of dump files.
-        tolerance: If None, integers must be equal, and a float must lie within r * (|expected| + the tensor's largest
-            finite |expected|), where r is 1e-5 or four epsilons of its type, whichever is more. `Tolerance()` holds
+        tolerance: If None, or if it has no limit for a tensor's type, integers must be equal and each float must lie
+            within an allowance of its own, which follows from the operations that made it. `Tolerance()` holds
             floats to every bit too.
         map_file: Says which tensor each file of the folder holds, and in which type and layout.
         explain: Whether to search for arithmetic that reproduces the device.

@@ -145,6 +145,7 @@ int qref_compare(qref_context* context, const void* actual, long long byte_size,
   bool passed = false;
   const int status = status_of(context, [&] {
     const Comparison comparison = compare(actual, buffer_size(actual, byte_size), of(expected), context->tolerance);
+    if (comparison.status.verdict != Verdict::usage) unwrap(comparison.status);
     passed = comparison.passed;
     context->message = comparison.report();
   });

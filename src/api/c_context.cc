@@ -38,9 +38,11 @@ void qref_context::set_option(std::string_view name, std::string_view value) {
       {"absolute", &tolerance.absolute},
       {"relative", &tolerance.relative},
       {"mismatch_share", &tolerance.mismatch_share},
+      {"different_share", &tolerance.different_share},
       {"bias", &tolerance.bias},
   };
   if (name == "mismatch_share" && value.empty()) value = "0";
+  if (name == "different_share" && value.empty()) value = "1";
   std::vector<std::string> names;
   for (const qref::OptionInfo& option : qref::option_table()) {
     if (option.name == name) return qref::unwrap(qref::set_option(name, value, load, run));

@@ -87,22 +87,42 @@ void add_tolerance(CLI::App& app, Arguments& arguments) {
     const auto set = [=](T value) {
       if (!(value >= 0)) throw CLI::ValidationError(name, "expected a number that is 0 or more");
       if (value > most) throw CLI::ValidationError(name, "expected at most " + CLI::detail::to_string(most));
-      tolerance().*limit = value;
+      if (Tolerance().*limit != value) tolerance().*limit = value;
     };
     CLI::Option* option = app.add_option_function<T>(name, set, help)->group("Tolerance")->type_name("X");
     if constexpr (std::is_integral_v<T>) option->type_name("N")->transform(decimal<T>());
+    return option;
   };
   add("--steps", &Tolerance::steps, INT64_MAX, "Let an integer be off by this much");
   add("--ulp", &Tolerance::ulp, INT64_MAX, "Let a float be off by this many units in the last place");
   add("--atol", &Tolerance::absolute, DBL_MAX, "Let an element be off by atol + rtol * |expected|");
   add("--rtol", &Tolerance::relative, DBL_MAX, "See --atol");
-  add("--mismatch-share", &Tolerance::mismatch_share, 1.0, "Let this share of a tensor, from 0 to 1, be further off");
+  const auto add_share = [&](const std::string& name, double Tolerance::*limit, const std::string& help) {
+    add(name, limit, 1.0, help)->transform([](const std::string& word) {
+      return word.ends_with('%') ? word.substr(0, word.size() - 1) + "e-2" : word;
+    });
+  };
+  add_share("--mismatch-share", &Tolerance::mismatch_share,
+            "Let this share of a tensor, as 0.01 or 1%, be further off");
+  add_share("--different-share", &Tolerance::different_share, "Let at most this share of a tensor differ at all");
   add("--bias", &Tolerance::bias, DBL_MAX, "Fail a tensor whose mean error is larger than this, either way");
-  app.add_option_function<std::string>(
-         "--tolerance",
-         [=](const std::string& word) { tolerance().preset = word == "nnapi" ? Tolerance::nnapi : Tolerance::onnx; },
-         "The limits of NNAPI's vendor tests or of ONNX's backend tests")
-      ->check(CLI::IsMember({"nnapi", "onnx"}))
+  const auto choose = [=](const std::string& word) {
+    const auto preset = word == "nnapi" ? Tolerance::nnapi : Tolerance::onnx;
+    if (word == "float-noise") {
+      tolerance().float_noise = true;
+    } else if (const auto earlier = std::exchange(tolerance().preset, preset);
+               earlier != nullptr && earlier != preset) {
+      throw CLI::ValidationError("--tolerance", "expected nnapi or onnx, not both");
+    }
+  };
+  app.add_option("--tolerance",
+                 "nnapi or onnx: the limits of their own tests. float-noise: also pass what differs only because a "
+                 "float lay near a rounding tie")
+      ->type_name("NAME")
+      ->delimiter(',')
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+      ->check(CLI::IsMember({"nnapi", "onnx", "float-noise"}).description(""))
+      ->each(choose)
       ->group("Tolerance");
 }
 

@@ -76,6 +76,7 @@ Json json_of(const HistogramBin& bin) { return {{"low", bin.low}, {"high", bin.h
 Json json_of(const Comparison& comparison) {
   return {{"passed", comparison.passed},
           {"problem", comparison.problem},
+          {"beyond", comparison.beyond},
           {"elements", comparison.elements},
           {"different", comparison.different},
           {"mismatches", comparison.mismatches},
@@ -107,13 +108,23 @@ Json json_of(const TensorDiff& tensor) {
   return {{"name", tensor.name},
           {"own", json_of(tensor.own)},
           {"inherited", json_of(tensor.inherited)},
-          {"total", json_of(tensor.total)}};
+          {"total", json_of(tensor.total)},
+          {"is_float_noise", tensor.is_float_noise}};
 }
 
 Json json_of(const OperationDiff& row) {
   Json object = json_of(row.operation);
   object["tensors"] = array_of(row.tensors);
+  object["is_isolated"] = row.is_isolated;
   return object;
+}
+
+Json json_of(const Diagnosis& diagnosis) { return {{"kind", diagnosis.kind}, {"text", diagnosis.text}}; }
+
+Json json_of(const Drift& drift) {
+  return {
+      {"name", drift.name},           {"is_given", drift.is_given},           {"elements", drift.elements},
+      {"different", drift.different}, {"largest_error", drift.largest_error}, {"largest_value", drift.largest_value}};
 }
 
 Json json_of(const Finding& finding) {
@@ -124,6 +135,7 @@ Json json_of(const Finding& finding) {
           {"tensor", finding.tensor},
           {"explained_by", finding.explained_by},
           {"partly_explained_by", finding.partly_explained_by},
+          {"diagnoses", array_of(finding.diagnoses)},
           {"patterns", finding.patterns},
           {"suspects", array_of(finding.suspects)},
           {"working", finding.working},
@@ -178,6 +190,7 @@ void print_json(const DiffReport& report) {
          {"compared", report.compared},
          {"unmatched", report.unmatched},
          {"notes", report.notes},
+         {"drift", array_of(report.drift)},
          {"operations", array_of(report.operations)}});
 }
 

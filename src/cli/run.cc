@@ -20,9 +20,10 @@ Expectation check_expectation(const Assignment& expected, const Tensor& actual, 
   TensorInfo like{.name = expected.name, .type = actual.type(), .shape = actual.shape()};
   const Tensor given = read_value(expected.value, like, limits);
   const Result<Tensor> conformed = conform(given, like);
-  if (conformed.status().verdict != Verdict::usage) check(conformed.status());
-  return {expected.name,
-          conformed.ok() ? compare(actual, *conformed) : Comparison{.problem = conformed.status().reason}};
+  if (conformed.status().verdict == Verdict::usage) return {expected.name, {.problem = conformed.status().reason}};
+  const Comparison comparison = compare(actual, value_of(conformed));
+  check(comparison.status);
+  return {expected.name, comparison};
 }
 
 // What goes into --output-dir.

@@ -1,6 +1,7 @@
 #include "recipes/rearrange.h"
 
 #include "graph/expressions.h"
+#include "ops/interpolated.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
 
@@ -79,6 +80,7 @@ Value interpolate(Value x, Dim axis, const std::vector<InterpolationTerm>& terms
     const Value weighted = take(x, axis, term.indices) * along_axis(weights, axis, x.rank());
     total = total ? total + weighted : weighted;
   }
+  if (is_float(x.type())) emit_all(ops::Interpolated{{{axis, terms[(terms.size() - 1) / 2].indices}}}, {total, x});
   return total;
 }
 

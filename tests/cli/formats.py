@@ -52,7 +52,7 @@ class Nnapi:
 
 
 class Onnx:
-    TYPES = {"float32": 1, "uint8": 2, "int8": 3, "int32": 6, "int64": 7}
+    TYPES = {"float32": 1, "uint8": 2, "int8": 3, "int32": 6, "int64": 7, "float16": 10, "float64": 11}
 
     def __init__(self):
         self.lines, self.values = [], {}
@@ -73,8 +73,9 @@ class Onnx:
 
     def add(self, kind, inputs, output, **attributes):
         names = [each if isinstance(each, str) else self.constant(each) for each in inputs]
+        kinds = {list: "INTS ints", int: "INT i", str: "STRING s"}
         text = "".join(
-            f' attribute {{ name: "{name}" type: {"INTS ints" if isinstance(value, list) else "INT i"}: {value} }}'
+            f' attribute {{ name: "{name}" type: {kinds[type(value)]}: {json.dumps(value)} }}'
             for name, value in attributes.items()
         )
         self.lines.append(f'node {{ op_type: "{kind}" input: {json.dumps(names)} output: {json.dumps(output)}{text} }}')

@@ -152,15 +152,30 @@ def test_limits_can_let_a_device_pass(qref):
     assert diff(qref, network, tensors, "--steps", 1, "--bias", 0.1)["first"]["operation"] == 1
 
 
-def test_floats_are_held_to_the_stated_bound(qref):
-    x = np.array([4, 1, 0.25], np.float32)
-    model = Onnx()
-    Path("model").write_text(model.add("Sqrt", [model.input("x", x)], "y").text())
-    # y is 2, 1 and 0.5, so the last may be off by 1e-5 * (0.5 + 2).
-    for error, status in [(2.4e-5, 0), (2.6e-5, 1)]:
-        save({"x": x, "y": np.array([2, 1, 0.5 + error], np.float32)})
-        qref("diff", "model", "--device", "device", status=status)
-        qref("diff", "model", "--device", "device", "--steps", 1, status=status)  # That limit is for integers.
+def test_a_constant_is_no_suspect(qref):
+    network = Network("tosa")
+    report = diff(qref, network, {network.names[2]: corrupt(network.run()[network.names[2]])})
+    assert {each["type"] for each in report["first"]["suspects"]} == {"CONV2D", "RESCALE"}
+    assert "errors of their own" not in qref("diff", *network.arguments(qref), "--device", "device", status=1).stdout
+
+
+@pytest.mark.parametrize(
+    ("arithmetic", "working"),
+    [
+        # 5 * 0.7 is 3.49999994, whose nearest float32 is the tie itself.
+        ("", "5 * 0.7 = 3.500000 in float32, rounded with ties to even, +1 as uint8 = 5"),
+        ("zero-point=before", "= 3.500000 in float32, +1 = 4.500000, rounded with ties to even, as uint8 = 4"),
+        ("rounding=single", "5 * 1503238528 / 2^31 = 3.4999999403953552, rounded with ties up, +1 as uint8 = 4"),
+        ("rounding=single,zero-point=before", "= 3.4999999403953552, +1, rounded with ties up, as uint8 = 4"),
+    ],
+)
+def test_the_working_shows_what_is_really_rounded(qref, arithmetic, working):
+    one, zero, model = np.array(1, np.float32), np.array(0, np.uint8), Onnx()
+    x, w = model.input("x", np.array([[5]], np.uint8)), np.array([[1]], np.uint8)
+    model.add("QLinearMatMul", [x, one, zero, w, np.array(0.7, np.float32), zero, one, np.array(1, np.uint8)], "y")
+    Path("model").write_text(model.text())
+    save({**model.values, "y": np.array([[9]], np.uint8)})
+    assert working in qref("diff", "model", "--device", "device", "--arithmetic", arithmetic, status=1).stdout
 
 
 def test_an_lstm_that_follows_android_is_explained(qref):

@@ -17,8 +17,8 @@ Array: TypeAlias = NDArray[Any]
 Feeds = Mapping[str, Array]
 
 
-def run_ort(model: onnx.ModelProto, feeds: Feeds, *, optimized: bool = False) -> Array:
-    """The first output. When it optimizes, onnxruntime runs QDQ groups as QLinear operators."""
+def run_ort_fully(model: onnx.ModelProto, feeds: Feeds, *, optimized: bool = False) -> dict[str, Array]:
+    """Each output by name. When it optimizes, onnxruntime runs QDQ groups as QLinear operators."""
     options = onnxruntime.SessionOptions()
     levels = onnxruntime.GraphOptimizationLevel
     options.graph_optimization_level = levels.ORT_ENABLE_EXTENDED if optimized else levels.ORT_DISABLE_ALL
@@ -26,7 +26,13 @@ def run_ort(model: onnx.ModelProto, feeds: Feeds, *, optimized: bool = False) ->
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
     session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
-    return np.asarray(session.run(None, dict(feeds))[0])
+    values = session.run(None, dict(feeds))
+    return {output.name: np.asarray(value) for output, value in zip(session.get_outputs(), values, strict=True)}
+
+
+def run_ort(model: onnx.ModelProto, feeds: Feeds, *, optimized: bool = False) -> Array:
+    """The first output."""
+    return run_ort_fully(model, feeds, optimized=optimized)[model.graph.output[0].name]
 
 
 def make_model(nodes: Sequence[onnx.NodeProto], feeds: Feeds, constants: Feeds, output: Any) -> onnx.ModelProto:
@@ -44,11 +50,14 @@ def make_model(nodes: Sequence[onnx.NodeProto], feeds: Feeds, constants: Feeds, 
 
 
 class Checks:
-    def __init__(self, description: str | None) -> None:
+    def __init__(self, description: str | None, trials: int = 0) -> None:
         parser = argparse.ArgumentParser(description=description)
         parser.add_argument("--qref", required=True, type=Path, help="the qref command")
         parser.add_argument("--seed", type=int, default=0, help="of everything that is random")
+        if trials > 0:
+            parser.add_argument("--trials", type=int, default=trials)
         arguments = parser.parse_args()
+        self.trials: int = arguments.trials if trials > 0 else 0
         self.qref: Path = arguments.qref.resolve()
         self.seed: int = arguments.seed
         self.passed = 0

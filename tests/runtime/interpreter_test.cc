@@ -199,6 +199,7 @@ TEST_CASE("compare is exact by default, and its limits never forgive a NaN or an
   CHECK_FALSE(passes(-0x1p-149, 0x1p-149, {.ulp = 1}));
   CHECK(passes(1000.9, 1000, Tolerance::onnx(float32)));
   CHECK_FALSE(passes(1000.9, 1000, Tolerance::nnapi(float32)));
+  CHECK(passes(1, 1.004, Tolerance::nnapi_relaxed(float32)));
   CHECK_FALSE(passes(NAN, 1, {.ulp = INT64_MAX, .absolute = HUGE_VAL}));
   CHECK_FALSE(passes(1, HUGE_VAL, {.relative = 1}));
 }

@@ -5,6 +5,7 @@
 
 #include "loaders/nnapi/quantization.h"
 #include "loaders/nnapi/window.h"
+#include "ops/interpolated.h"
 #include "ops/pool.h"
 #include "recipes/statistics.h"
 #include "tensor/elements.h"
@@ -126,6 +127,7 @@ void lower_resize_bilinear(Op& op) {
       sum = sum ? sum + term : term;
     }
   }
+  if (!is_quantized) emit_all(ops::Interpolated{{{1, rows[0].indices}, {2, columns[0].indices}}}, {sum, x});
   op.set_raw_output("y", op.in_layout(cast(is_quantized ? sum + 0.5 : sum, op.element_type("y"), Overflow::saturate)),
                     "x");
 }

@@ -28,6 +28,7 @@ class CaseRun {
 
   const TestCase& test() const { return test_; }
   const RunOptions& run_options() const { return settings_.run; }
+  const std::optional<std::uint64_t>& random() const { return settings_.random; }
   const Limits& limits() const { return settings_.load.limits; }
   bool on_device() const { return !options_.device_command.empty(); }
 

@@ -6,13 +6,16 @@
 
 #include "api/recognize.h"
 #include "io/files.h"
+#include "qref/diff.h"
 #include "qref/files.h"
 #include "tensor/boundary.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
+#include "verify/allowance/doubt.h"
 #include "verify/cases/case_run.h"
 #include "verify/cases/tosa_files.h"
 #include "verify/compare/differences.h"
+#include "verify/compare/tolerance.h"
 #include "verify/compliance/judge.h"
 
 namespace qref {
@@ -36,28 +39,13 @@ void check_is_model(const std::string& path, const Limits& limits) {
   if (!status.ok() && !is_qrefs_own(status)) file_error(path, status.reason);
 }
 
-// Whether the user's options limit each element of this type, and so take the place of a compliance rule.
-bool limits_elements(const std::optional<Tolerance>& chosen, ElementType type) {
-  return chosen &&
-         (chosen->preset || chosen->absolute || chosen->relative || (is_float(type) ? chosen->ulp : chosen->steps));
-}
-
-Tolerance limits_for(const Tensor& expected, const CaseTensor& output, const std::optional<Tolerance>& chosen) {
-  return overridden(output.bound ? *output.bound : default_tolerance(expected), chosen, expected.type());
-}
-
 // A file may hold a tensor in a wider type than the model's, so the two are compared by value: in `type` if that
 // holds both, and otherwise in the widest.
 Comparison compare_values(const Tensor& actual, const Tensor& expected, ElementType type, const CaseTensor& output,
-                          const std::optional<Tolerance>& chosen) {
-  const auto judge = [&](const Tensor& a, const Tensor& e) {
-    const Comparison comparison = compare(a, e, limits_for(e, output, chosen));
-    // Their types and shapes are equal, so this is a want of memory.
-    if (!comparison.problem.empty()) unsupported("{}", comparison.problem);
-    return comparison;
-  };
+                          const Tolerance& limits) {
+  const auto judge = [&](const Tensor& a, const Tensor& e) { return compare_or_throw(a, e, limits); };
   if (actual.shape() != expected.shape() || is_float(actual.type()) != is_float(expected.type())) {
-    return compare(actual, expected);
+    return compare_or_throw(actual, expected);
   }
   if (is_float(type) && output.bound && output.bound->ulp) {
     const ElementType counted = output.ulp_type != ElementType::undefined ? output.ulp_type : expected.type();
@@ -72,7 +60,7 @@ Comparison compare_values(const Tensor& actual, const Tensor& expected, ElementT
       if (is_qrefs_own(status)) unwrap(status);
     }
   }
-  return compare(actual, expected);
+  return compare_or_throw(actual, expected);
 }
 
 class CaseJudge {
@@ -154,14 +142,43 @@ class CaseJudge {
     return judgement;
   }
 
+  // The limits that diff would give this output under `chosen`.
+  Tolerance from_model(const std::string& name, const std::optional<Tolerance>& chosen) {
+    const DiffOptions options{.run = run_.run_options(), .tolerance = chosen, .random = run_.random()};
+    return unwrap(expect(run_.model(), run_.inputs(), {name}, options)).at(0).tolerance;
+  }
+
+  // The case's bound, or else the model's allowances, with the user's limits laid over them.
+  Tolerance limits_for(const CaseTensor& output, ElementType type) {
+    std::optional<Tolerance> chosen = tolerance_;
+    if (chosen && chosen->preset != nullptr && is_float(type)) {
+      // A preset goes by the model. A device may run one that qref cannot load, and then the file's type must serve.
+      const Status loaded = guarded([&] {
+        chosen = for_model(chosen, run_.model());
+        if (is_float(run_.type_of(output.name))) type = run_.type_of(output.name);
+      });
+      if (loaded.verdict == Verdict::internal) unwrap(loaded);
+    }
+    if (!output.bound && allowance::needs_doubt(type, chosen)) return for_type(from_model(output.name, chosen), type);
+    Tolerance bound = output.bound.value_or(Tolerance());
+    if (test_.has_onnx_bound && !is_float(type)) bound = {};
+    if (test_.has_onnx_bound && type == ElementType::bfloat16 && bound.relative)
+      bound.relative = std::max(bound.relative, Tolerance::onnx(type).relative);
+    Tolerance limits = for_type(overridden(bound, chosen, type), type);
+    if (limits.float_noise)
+      limits.allowance = from_model(output.name, Tolerance{.absolute = 0, .float_noise = true}).allowance;
+    return limits;
+  }
+
   Judgement by_bound(std::size_t k, const Tensor& given, Tensor expected) {
-    CaseTensor output = test_.outputs[k];
-    if (!test_.bounds_integers && !is_float(expected.type())) output.bound = Tolerance{};
     if (test_.typed_by_model && is_float(expected.type()) && expected.type() != given.type()) {
       expected = tensor_of_floats(given.type(), expected.shape(), widen<double>(expected));
     }
+    const CaseTensor& output = test_.outputs[k];
     const ElementType type = run_.on_device() ? expected.type() : given.type();
-    const Comparison comparison = compare_values(given, expected, type, output, tolerance_);
+    const bool needs_no_limits = identical(given, expected) || given.shape() != expected.shape();
+    const Comparison comparison =
+        compare_values(given, expected, type, output, needs_no_limits ? Tolerance() : limits_for(output, type));
     return {comparison, comparison.report()};
   }
 

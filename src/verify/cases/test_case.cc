@@ -105,7 +105,7 @@ TestCase read_onnx_data_set(const fs::path& folder, const Limits& limits) {
           .inputs = numbered("input", std::nullopt),
           .outputs = numbered("output", read_onnx_bound(description, limits)),
           .by_position = true,
-          .bounds_integers = false};
+          .has_onnx_bound = true};
 }
 
 TestCase read_tosa_case(const std::string& path, const Limits& limits) {

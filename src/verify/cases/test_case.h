@@ -15,7 +15,7 @@ namespace qref {
 struct CaseTensor {
   std::string name;  ///< Empty in an ONNX data set, where only the position and the model tell.
   std::string path;
-  std::optional<Tolerance> bound;                 ///< Of an output. If empty, default_tolerance() serves.
+  std::optional<Tolerance> bound;                 ///< Of an output. If empty, the model's allowances serve.
   ElementType ulp_type = ElementType::undefined;  ///< In whose last place the bound counts, if not the file's type.
 };
 
@@ -30,7 +30,7 @@ struct TestCase {
   std::map<std::string, compliance::Rule> rules;  ///< By output. One takes the place of that output's bound.
 
   bool by_position = false;       ///< Its tensors have no names until name_by_position().
-  bool bounds_integers = true;    ///< If not, integers are exact whatever the bounds.
+  bool has_onnx_bound = false;    ///< Whatever it is, integers are exact, and bfloat16 gets at least the usual one.
   bool typed_by_model = false;    ///< A file may hold bit patterns, and must be read as the model's tensor.
   bool may_lack_results = false;  ///< If it stores none, a device is held to qref's.
 };

@@ -24,66 +24,72 @@ HistogramBin bin_of(std::int64_t steps) {
   return steps > 0 ? HistogramBin{low, low - 1 + low} : HistogramBin{-(low - 1 + low), -low};
 }
 
-Comparison compare_elements(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance) {
+// The limit on the whole tensor that it breaks, if any.
+std::string broken_limit(const Comparison& result, const Tolerance& tolerance) {
+  const double share = static_cast<double>(result.different) / static_cast<double>(result.elements);
+  if (share > tolerance.different_share)
+    return text("{:.3g}% of the elements differ, and at most {:g}% may", 100 * share, 100 * tolerance.different_share);
+  if (tolerance.bias && std::abs(result.bias) > *tolerance.bias)
+    return text("the bias may be at most {:g}, either way", *tolerance.bias);
+  return "";
+}
+
+Comparison compare_elements(const void* actual, const Tensor& expected, const Tolerance& tolerance) {
   Comparison result{.type = expected.type(), .elements = expected.size()};
-  if (!expected || spec_of(actual) != spec_of(expected)) {
-    result.problem = text("the tensor is {}, expected {}", spec_of(actual), spec_of(expected));
-    return result;
-  }
-  const std::vector<Difference> all = differences(actual, expected, tolerance);
+  const std::size_t size = element_size(result.type);
   std::map<std::int64_t, HistogramBin> bins;
   double total_error = 0;
-  Dim finite = 0;
-  for (Dim i = 0; i < std::ssize(all); ++i) {
-    const Difference& d = all[i];
-    result.different += d.identical ? 0 : 1;
+  Dim finite = result.elements;
+  for_each_difference(actual, expected, tolerance, [&](Dim i, const Difference& d) {
+    ++result.different;
     result.mismatches += d.passes ? 0 : 1;
     if (!d.passes && result.first.size() < kListed) {
-      result.first.push_back({coordinates(i, expected.shape()), element_text(actual, i), element_text(expected, i)});
+      const Tensor element = unwrap(Tensor::copy(result.type, {}, static_cast<const char*>(actual) + i * size, size));
+      result.first.push_back({coordinates(i, expected.shape()), element_text(element, 0), element_text(expected, i)});
     }
-    if (std::isnan(d.error)) continue;
+    finite -= std::isfinite(d.error) ? 0 : 1;
+    if (std::isnan(d.error)) return;
     const HistogramBin bin = bin_of(d.steps);
     ++bins.try_emplace(bin.low, bin).first->second.count;
-    if (std::isinf(d.error)) continue;
+    if (std::isinf(d.error)) return;
     total_error += d.error;
-    ++finite;
     result.largest_error = std::max(result.largest_error, std::abs(d.error));
-  }
+  });
+  if (result.different < result.elements) bins[0].count += result.elements - result.different;
   for (const auto& [low, bin] : bins) result.histogram.push_back(bin);
   result.bias = finite > 0 ? total_error / static_cast<double>(finite) : 0;
-  result.passed =
-      static_cast<double>(result.mismatches) <= tolerance.mismatch_share * static_cast<double>(result.elements) &&
-      (!tolerance.bias || std::abs(result.bias) <= *tolerance.bias);
+  if (result.different > 0) result.beyond = broken_limit(result, tolerance);
+  result.passed = result.beyond.empty() && static_cast<double>(result.mismatches) <=
+                                               tolerance.mismatch_share * static_cast<double>(result.elements);
   return result;
 }
 
 template <class Work>
-Comparison or_problem(Work&& work) noexcept {
+Comparison or_failure(Work&& work) noexcept {
   Result<Comparison> result = guarded(work);
-  return result.ok() ? *std::move(result) : Comparison{.problem = result.status().reason};
+  return result.ok() ? *std::move(result) : Comparison{.problem = result.status().reason, .status = result.status()};
 }
 
 }  // namespace
 
-Tolerance Tolerance::nnapi(ElementType type) noexcept {
-  if (type == ElementType::float16) return {.absolute = 5 * 0x1p-10, .relative = 5 * 0x1p-10};
-  if (is_float(type)) return {.absolute = 1e-5, .relative = 5 * 0x1p-23};
-  return type == ElementType::boolean ? Tolerance() : Tolerance{.steps = 1};
-}
-
-Tolerance Tolerance::onnx(ElementType type) noexcept {
-  return is_float(type) ? Tolerance{.absolute = 1e-7, .relative = 1e-3} : Tolerance();
+Comparison compare_or_throw(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance) {
+  if (expected && spec_of(actual) == spec_of(expected)) return compare_elements(actual.data(), expected, tolerance);
+  return {.problem = text("the tensor is {}, expected {}", spec_of(actual), spec_of(expected)),
+          .type = expected.type(),
+          .elements = expected.size()};
 }
 
 Comparison compare(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance) noexcept {
-  return or_problem([&] { return compare_elements(actual, expected, tolerance); });
+  return or_failure([&] { return compare_or_throw(actual, expected, tolerance); });
 }
 
 Comparison compare(const void* actual, std::size_t byte_size, const Tensor& expected,
                    const Tolerance& tolerance) noexcept {
-  return or_problem([&] {
-    return compare_elements(unwrap(Tensor::copy(expected.type(), expected.shape(), actual, byte_size)), expected,
-                            tolerance);
+  return or_failure([&] {
+    if (expected && byte_size == expected.byte_size() && (actual != nullptr || byte_size == 0))
+      return compare_elements(actual, expected, tolerance);
+    // Tensor::copy() says what is wrong with such a buffer, before it copies anything.
+    return Comparison{.problem = Tensor::copy(expected.type(), expected.shape(), actual, byte_size).status().reason};
   });
 }
 
@@ -93,6 +99,7 @@ std::string Comparison::report() const {
   std::string out = text("{} of {} elements differ", different, elements);
   if (mismatches != different) out += text(", {} of them beyond the tolerance", mismatches);
   out += text("; largest error {:g}, bias {:+.4g}", largest_error, bias);
+  if (!beyond.empty()) out += "\n  " + beyond;
   for (std::size_t k = 0; k < std::min<std::size_t>(first.size(), 3); ++k) {
     out += text("\n  at {}: {}, expected {}", first[k].coordinates, first[k].actual, first[k].expected);
   }

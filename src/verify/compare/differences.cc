@@ -2,12 +2,17 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "tensor/elements.h"
+#include "tensor/error.h"
 #include "tensor/float_format.h"
+#include "verify/compare/tolerance.h"
 
 namespace qref {
 namespace {
+
+constexpr Dim kPiece = 4096;  // Elements.
 
 template <class T>
 std::int64_t steps_between(T actual, T expected) {
@@ -23,8 +28,15 @@ std::int64_t rank_of(ElementType type, double x) {
   return x < 0 ? -magnitude : magnitude;
 }
 
+// An infinity is within the allowance if the allowance reaches far enough to overflow.
+bool is_within(double allowance, double actual, double expected, double error, ElementType type) {
+  if (std::isinf(actual) && std::isfinite(expected))
+    return round_to(type, expected + std::copysign(allowance, actual)) == actual;
+  return std::abs(error) <= allowance;
+}
+
 template <class T>
-Difference difference(T actual, T expected, ElementType type, const Tolerance& tolerance) {
+Difference difference(T actual, T expected, ElementType type, const Tolerance& tolerance, const double* allowance) {
   Difference d;
   std::optional<std::int64_t> most_steps = tolerance.steps;
   if constexpr (std::is_floating_point_v<T>) {
@@ -43,53 +55,39 @@ Difference difference(T actual, T expected, ElementType type, const Tolerance& t
       tolerance.absolute.value_or(0) + tolerance.relative.value_or(0) * std::abs(static_cast<double>(expected));
   d.identical = false;
   d.passes = (most_steps && std::abs(d.steps) <= *most_steps) ||
-             ((tolerance.absolute || tolerance.relative) && std::isfinite(d.error) && std::abs(d.error) <= allowed);
+             ((tolerance.absolute || tolerance.relative) && std::isfinite(d.error) && std::abs(d.error) <= allowed) ||
+             (allowance != nullptr &&
+              is_within(*allowance, static_cast<double>(actual), static_cast<double>(expected), d.error, type));
   return d;
 }
 
 }  // namespace
 
-Tolerance for_type(const Tolerance& tolerance, ElementType type) {
-  Tolerance limits = tolerance;
-  if (tolerance.preset == nullptr) return limits;
-  const Tolerance preset = std::exchange(limits.preset, nullptr)(type);
-  if (!limits.steps) limits.steps = preset.steps;
-  if (!limits.ulp) limits.ulp = preset.ulp;
-  if (!limits.absolute) limits.absolute = preset.absolute;
-  if (!limits.relative) limits.relative = preset.relative;
-  return limits;
-}
+void for_each_difference(const void* actual, const Tensor& expected, const Tolerance& tolerance,
+                         const std::function<void(std::int64_t, const Difference&)>& visit) {
+  const ElementType type = expected.type();
+  const Tolerance limits = for_type(tolerance, type);
+  const Tensor& allowance = limits.allowance;
+  const bool is_shared = allowance.size() == 1;
+  if (allowance && (allowance.type() != ElementType::float64 || (!is_shared && allowance.shape() != expected.shape())))
+    usage_error("the allowance is {}, expected float64 {} or one element", spec_of(allowance), expected.shape());
 
-Tolerance default_tolerance(const Tensor& expected) {
-  // float8 and float4 are quantized values, which a device can be held to.
-  if (!is_float(expected.type()) || bit_width(expected.type()) <= 8) return {};
-  double largest = 0;
-  for (const double value : widen<double>(expected)) {
-    if (std::isfinite(value)) largest = std::max(largest, std::abs(value));
+  const std::size_t size = element_size(type);
+  for (Dim first = 0; first < expected.size(); first += kPiece) {
+    const Dim count = std::min(kPiece, expected.size() - first);
+    const std::byte* const got_bytes = static_cast<const std::byte*>(actual) + first * size;
+    const std::byte* const wanted_bytes = expected.data<std::byte>() + first * size;
+    if (std::memcmp(got_bytes, wanted_bytes, count * size) == 0) continue;
+    with_wide_type(type, [&]<class T>(T) {
+      const std::vector<T> got = widen<T>(unwrap(Tensor::copy(type, {count}, got_bytes, count * size)));
+      const std::vector<T> wanted = widen<T>(Tensor(type, {count}, {expected.storage(), wanted_bytes}));
+      for (Dim i = 0; i < count; ++i) {
+        const double* own_allowance = allowance ? allowance.data<double>() + (is_shared ? 0 : first + i) : nullptr;
+        const Difference d = difference(got[i], wanted[i], type, limits, own_allowance);
+        if (!d.identical) visit(first + i, d);
+      }
+    });
   }
-  const double epsilon = decode_float(expected.type(), encode_float(expected.type(), 1) + 1) - 1;
-  const double share = std::max(1e-5, 4 * epsilon);
-  return {.absolute = share * largest, .relative = share};
-}
-
-Tolerance overridden(Tolerance usual, const std::optional<Tolerance>& chosen, ElementType type) {
-  if (!chosen) return usual;
-  if (chosen->preset || chosen->absolute || chosen->relative || (is_float(type) ? chosen->ulp : chosen->steps))
-    return *chosen;
-  usual.mismatch_share = chosen->mismatch_share;
-  usual.bias = chosen->bias;
-  return usual;
-}
-
-std::vector<Difference> differences(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance) {
-  const Tolerance limits = for_type(tolerance, expected.type());
-  std::vector<Difference> all(expected.size());
-  with_wide_type(expected.type(), [&]<class T>(T) {
-    const std::vector<T> got = widen<T>(actual);
-    const std::vector<T> wanted = widen<T>(expected);
-    for (std::size_t i = 0; i < all.size(); ++i) all[i] = difference(got[i], wanted[i], expected.type(), limits);
-  });
-  return all;
 }
 
 }  // namespace qref

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
+#include <functional>
 
 #include "qref/compare.h"
 
@@ -15,16 +15,12 @@ struct Difference {
   bool passes = true;
 };
 
-/// `tolerance` with the limits of its preset filled in.
-Tolerance for_type(const Tolerance& tolerance, ElementType type);
+/// Calls `visit` with each element that is not identical, in row-major order. `actual` holds the elements of
+/// `expected`'s type and shape, and need not be aligned. They are read a piece at a time, so memory stays small.
+void for_each_difference(const void* actual, const Tensor& expected, const Tolerance& tolerance,
+                         const std::function<void(std::int64_t position, const Difference&)>& visit);
 
-/// Where neither the user nor a case sets limits. DiffOptions::tolerance states it.
-Tolerance default_tolerance(const Tensor& expected);
-
-/// The user's bound on an element takes the place of the usual one only if it applies to this type.
-Tolerance overridden(Tolerance usual, const std::optional<Tolerance>& chosen, ElementType type);
-
-/// One for each element. The tensors have one type and shape.
-std::vector<Difference> differences(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance);
+/// As compare(), but a failure of qref's own, such as running out of memory, is thrown.
+Comparison compare_or_throw(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance = {});
 
 }  // namespace qref

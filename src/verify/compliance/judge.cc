@@ -5,6 +5,7 @@
 #include "api/model_contents.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
+#include "verify/compare/differences.h"
 
 namespace qref::compliance {
 namespace {
@@ -23,17 +24,16 @@ std::string magnitude_name(const OperationSummary& writer, const std::string& te
   return text("{}.magnitude{}", writer.outputs[0], position == 0 ? "" : std::to_string(position));
 }
 
-// compare() gives the statistics and judges the bias, and the breaches take the place of its mismatches.
+// compare() gives the statistics and judges the limits on the whole, and the breaches take the place of its mismatches.
 Judgement judgement_of(const std::string& rule, Breaches breaches, const Tensor& actual, const Tensor& expected,
                        const Tolerance& whole) {
   Tolerance any_element = whole;
   any_element.mismatch_share = 1;
-  Comparison comparison = compare(actual, expected, any_element);
-  if (!comparison.problem.empty()) unsupported("{}", comparison.problem);
+  Comparison comparison = compare_or_throw(actual, expected, any_element);
 
   std::vector<std::string> faults = std::move(breaches.of_the_whole);
   if (!comparison.passed)
-    faults.push_back(text("the mean error is {:+.4g}, beyond the limit that was set", comparison.bias));
+    faults.push_back(text("the mean error is {:+.4g}, and {}", comparison.bias, comparison.beyond));
   if (static_cast<double>(breaches.count) > whole.mismatch_share * static_cast<double>(actual.size())) {
     std::string fault = text("{} of {} elements are outside it", breaches.count, actual.size());
     for (std::size_t k = 0; k < std::min(breaches.first.size(), kShown); ++k) {

@@ -1,17 +1,61 @@
-// What diff has learnt of a device, for the search for an explanation.
+// A device's tensors beside the reference's, each judged on the device's own earlier tensors.
 #pragma once
 
 #include "qref/diff.h"
+#include "qref/dump.h"
+#include "verify/diff/doubts.h"
 #include "verify/diff/replay.h"
 
 namespace qref {
 
-struct Evidence {
+/// Gives those of the device's tensors that are among the wanted.
+using DeviceReader = std::function<DeviceDump(const std::vector<TensorInfo>& wanted)>;
+
+/// For tensors in memory, which must outlive the reader.
+DeviceReader reader_of(const std::vector<NamedTensor>& device);
+
+/// A tensor of the device's that fails.
+struct Miss {
+  const Operation* operation = nullptr;  ///< That gives it.
+  TensorDiff tensor;
+  std::int64_t element = -1;            ///< The first that float noise does not account for, or else the first.
+  const Operation* tie = nullptr;       ///< As in allowance::Doubt.
+  const Operation* lost_tie = nullptr;
+  std::map<std::string, Tolerance> limits;  ///< For each tensor that the device gave of the operation.
+};
+
+class Evidence {
+ public:
+  /// Runs the reference, and reads the device's tensors. Doubts can be had for those, and for the ones in `also_wanted`.
+  Evidence(const Model& model, const DiffOptions& options, const std::vector<NamedTensor>& inputs,
+           const DeviceReader& read, const std::vector<std::string>& also_wanted = {});
+  Evidence(const Evidence&) = delete;
+  Evidence& operator=(const Evidence&) = delete;
+
+  /// Call it for each of the program's operations, in order.
+  OperationDiff judge(const Operation& operation);
+
+  /// The limits for a result of the operation that was judged last, if that is expected to be of this type.
+  Tolerance limits_for(const Operation& operation, const std::string& name, ElementType type);
+
+  /// What an operation that has been judged gives on `values`.
+  Result<TensorsByName> recompute(const Operation& operation) const;
+
+  /// The operations that an error in this one's results may come from, in order.
+  Operations suspects_for(const Operation& operation) const;
+
+  const Program& program() const { return replay.program(); }
+
   const Model& model;
   const DiffOptions& options;
+  const std::optional<Tolerance> chosen;  ///< The user's limits, as they are for this model.
   Replay replay;
   std::vector<NamedTensor> inputs;
+  TensorsByName reference;
+  Status reference_status;  ///< If not ok, the format gives no result, and the reference run has wrapped its sums.
   TensorsByName device;  ///< In the reference's types and shapes. Inputs and constants are not among them.
+  std::vector<std::string> unmatched;
+  std::vector<std::string> notes;
 
   // Indexed by TensorId.
   std::vector<Tensor> values;  ///< The device's tensor, or else what follows from the device's earlier ones.
@@ -20,21 +64,24 @@ struct Evidence {
   /// For each operation, the names of its inner values and outputs in the order of computation.
   std::map<const Operation*, std::vector<std::string>> results;
 
-  Tolerance tolerance_for(const Tensor& expected) const;
+  std::optional<Miss> first_fault;
+  std::optional<Miss> first_noise;
+  std::int64_t noisy_elements = 0;  ///< In all tensors that fail by float noise alone.
+  std::map<TensorId, std::string> undefined;  ///< Why the format gives these no value, on the device's tensors.
 
-  /// Whether `computed` has each of these tensors as the device has it.
-  bool agrees(const TensorsByName& computed, const std::vector<std::string>& names) const;
+ private:
+  void gather_inputs(const DeviceReader& read);
+  std::vector<NamedTensor> run_reference();
+  Result<std::vector<NamedTensor>> try_reference(const RunOptions& run);
+  void gather_device(const DeviceReader& read, const std::vector<NamedTensor>& kept);
+  TensorsByName expected_of(const Operation& operation, std::string& why_not);
+  TensorDiff judge_tensor(const Operation& operation, const std::string& name, const Tensor& expected, bool is_downstream);
+  void note_miss(const Operation& operation, TensorDiff& judged, const TensorsByName& expected);
+
+  std::set<std::string> wanted_;
+  Doubts doubts_;
+  std::string variables_undefined_;
+  std::set<const Operation*> after_a_miss_;  // Those that give a failing tensor, or that one reaches.
 };
-
-/// Fills in `finding`'s explanations, and narrows its operation and suspects if they single one out.
-/// `wrong` is the operation that gives the first wrong tensor. Adds a note if the search had to be cut short.
-void explain(const Evidence& evidence, const Operation& wrong, Finding& finding, std::vector<std::string>& notes);
-
-/// What the difference between two tensors of one type and shape looks like.
-std::vector<std::string> error_patterns(const Tensor& device, const Tensor& expected);
-
-/// How `operation` computes one element of the result or inner value `name` from the evidence's values.
-std::vector<std::string> show_working(const Evidence& evidence, const Operation& operation, const std::string& name,
-                                      std::int64_t position);
 
 }  // namespace qref

@@ -1,5 +1,7 @@
 // The search for arithmetic that reproduces a device. A candidate is tried first on the operations between the device's
 // last tensors and its first wrong one, which is cheap, and only then on the whole model.
+#include "verify/diff/explain.h"
+
 #include <algorithm>
 #include <set>
 
@@ -7,7 +9,8 @@
 #include "tensor/boundary.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
-#include "verify/diff/evidence.h"
+#include "verify/compare/differences.h"
+#include "verify/compare/tolerance.h"
 #include "verify/diff/switches.h"
 
 namespace qref {
@@ -30,6 +33,13 @@ bool includes(const std::string& list, const std::string& part) {
                              [&](std::string_view one) { return std::ranges::count(all, one) > 0; });
 }
 
+// A candidate may have no result on this data. A fault of qref's own must not be mistaken for that.
+template <class T>
+bool is_result(const Result<T>& computed) {
+  if (computed.status().verdict == Verdict::internal) throw Error{computed.status()};
+  return computed.ok();
+}
+
 // A candidate that reproduces the first wrong tensor, on one operation or (if null) on all the suspects.
 struct Fit {
   std::string list;
@@ -38,14 +48,12 @@ struct Fit {
 
 class Search {
  public:
-  Search(const Evidence& evidence, const Operation& wrong)
-      : evidence_(evidence), output_(wrong.first_output()), cone_(evidence.replay.cone(output_, evidence.given)) {
-    for (const std::string& name : evidence.results.at(&wrong)) {
-      if (evidence.device.contains(name)) targets_.push_back(name);
-    }
+  Search(const Evidence& evidence, const Miss& miss)
+      : evidence_(evidence), miss_(miss), suspects_(evidence.replay.leading_to(*miss.operation, evidence.given)) {
+    for (const auto& [name, limits] : miss.limits) targets_.push_back(name);
     for (const auto& [name, value] : evidence.device) all_given_.push_back(name);
-    for (const Operation* operation : cone_) {
-      cone_by_index_[operation->info.index] = operation;
+    for (const Operation* operation : suspects_) {
+      suspect_by_index_[operation->info.index] = operation;
       const auto results = evidence.results.find(operation);
       if (results == evidence.results.end()) continue;
       inner_values_.insert(inner_values_.end(), results->second.begin(), results->second.end());
@@ -78,7 +86,10 @@ class Search {
  private:
   bool reproduces(const Replay& replay, const Operations& operations, const std::string& list) const {
     const auto computed = guarded([&] { return replay.run(operations, evidence_.values, list, targets_); });
-    return computed.ok() && evidence_.agrees(*computed, targets_);
+    return is_result(computed) && std::ranges::all_of(targets_, [&](const std::string& name) {
+      const auto found = computed->find(name);
+      return found != computed->end() && compare_or_throw(evidence_.device.at(name), found->second, miss_.limits.at(name)).passed;
+    });
   }
 
   bool changes(const Operation& operation, const std::string& list) const {
@@ -87,7 +98,7 @@ class Search {
       if (id != kOmitted) names.push_back(evidence_.replay.name_of(id));
     }
     const auto computed = guarded([&] { return evidence_.replay.run({&operation}, evidence_.values, list, names); });
-    return computed.ok() && std::ranges::any_of(operation.outputs, [&](TensorId id) {
+    return is_result(computed) && std::ranges::any_of(operation.outputs, [&](TensorId id) {
              return id != kOmitted && !identical(computed->at(evidence_.replay.name_of(id)), evidence_.values[id]);
            });
   }
@@ -103,21 +114,21 @@ class Search {
       const std::size_t before = fits.size();
       for (std::size_t k = 0; switchable_.size() <= most && k < switchable_.size(); ++k) {
         const Operation* operation = switchable_[k];
-        const bool is_last = operation == cone_.back();
+        const bool is_last = operation == suspects_.back();
         if (!is_last && !changes(*operation, list)) continue;
         // Those before it give what they gave already, unless that was undefined.
-        const Operations rest(is_defined() ? std::ranges::find(cone_, operation) : cone_.begin(), cone_.end());
+        const Operations rest(is_defined() ? std::ranges::find(suspects_, operation) : suspects_.begin(), suspects_.end());
         if (reproduces(evidence_.replay, rest, aimed(list, std::to_string(operation->info.index))))
           fits.push_back({list, operation});
       }
-      if (fits.size() == before && switchable_.size() > 1 && reproduces(evidence_.replay, cone_, list))
+      if (fits.size() == before && switchable_.size() > 1 && reproduces(evidence_.replay, suspects_, list))
         fits.push_back({list, nullptr});
     }
     return fits;
   }
 
   bool is_defined() const {
-    if (!defined_) defined_ = guarded([&] { evidence_.replay.run(cone_, evidence_.values, "", targets_); }).ok();
+    if (!defined_) defined_ = guarded([&] { evidence_.replay.run(suspects_, evidence_.values, "", targets_); }).ok();
     return *defined_;
   }
 
@@ -127,32 +138,54 @@ class Search {
     return {evidence_.model, options};
   }
 
-  // A group stands in its main operation's name, and writes what its last one wrote.
+  // The suspects in a program whose operations are fused otherwise. There are none if the wrong tensor is fused away.
+  Operations suspects_in(const Replay& replay) const {
+    const Operation* writer = replay.writer_of(miss_.operation->first_output());
+    return writer == nullptr ? Operations() : replay.leading_to(*writer, evidence_.given);
+  }
+
+  // A fused QDQ group has its Conv's index, and its QuantizeLinear's output.
   void try_regrouped(const std::string& list, std::size_t most, std::vector<Fit>& fits) const {
     const Replay all_grouped = replay_with(list);
-    const Operations cone = all_grouped.cone(output_, evidence_.given);
+    const Operations suspects = suspects_in(all_grouped);
     Operations grouped;
-    for (const Operation* operation : cone) {
-      const auto literal = cone_by_index_.find(operation->info.index);
-      if (literal != cone_by_index_.end() && literal->second->outputs != operation->outputs)
+    for (const Operation* operation : suspects) {
+      const auto literal = suspect_by_index_.find(operation->info.index);
+      if (literal != suspect_by_index_.end() && literal->second->outputs != operation->outputs)
         grouped.push_back(literal->second);
     }
     const std::size_t before = fits.size();
     for (std::size_t k = 0; grouped.size() <= most && k < grouped.size(); ++k) {
       const Replay replay = replay_with(aimed(list, std::to_string(grouped[k]->info.index)));
-      if (reproduces(replay, replay.cone(output_, evidence_.given), "")) fits.push_back({list, grouped[k]});
+      if (reproduces(replay, suspects_in(replay), "")) fits.push_back({list, grouped[k]});
     }
-    if (fits.size() == before && grouped.size() > 1 && reproduces(all_grouped, cone, ""))
+    if (fits.size() == before && grouped.size() > 1 && reproduces(all_grouped, suspects, ""))
       fits.push_back({list, nullptr});
   }
 
+  // Integers follow from a whole run. Floats drift in one, so each must be judged on the device's earlier tensors.
   bool reproduces_all(const std::string& arithmetic) const {
-    RunOptions options = evidence_.options.run;
-    options.arithmetic = arithmetic;
-    const auto kept = run_whole(evidence_.model, options, evidence_.inputs, all_given_);
+    DiffOptions options = evidence_.options;
+    options.run.arithmetic = arithmetic;
+    const auto kept = run_whole(evidence_.model, options.run, evidence_.inputs, all_given_);
+    if (!is_result(kept)) return false;
     TensorsByName computed;
-    for (std::size_t k = 0; kept.ok() && k < kept->size(); ++k) computed[(*kept)[k].name] = (*kept)[k].value;
-    return evidence_.agrees(computed, all_given_);
+    for (const auto& [name, value] : *kept) computed[name] = value;
+    bool agrees = true;
+    bool has_doubt = false;
+    std::vector<NamedTensor> device;
+    for (const auto& [name, shown] : evidence_.device) {
+      if (!computed.contains(name)) return false;
+      agrees = agrees && compare_or_throw(shown, computed[name], overridden({}, evidence_.chosen, shown.type())).passed;
+      has_doubt = has_doubt || allowance::needs_doubt(shown.type(), evidence_.chosen);
+      device.push_back({name, shown});
+    }
+    if (agrees || !has_doubt) return agrees;
+    Evidence again(evidence_.model, options, evidence_.inputs, reader_of(device));
+    return std::ranges::all_of(again.program().operations, [&](const Operation& operation) {
+      again.judge(operation);
+      return !again.first_fault && !again.first_noise;
+    });
   }
 
   // Narrowest first: the operation, all of its type, the whole model.
@@ -193,9 +226,9 @@ class Search {
   }
 
   const Evidence& evidence_;
-  TensorId output_;
-  Operations cone_;
-  std::map<Dim, const Operation*> cone_by_index_;
+  const Miss& miss_;
+  Operations suspects_;
+  std::map<Dim, const Operation*> suspect_by_index_;
   Operations switchable_;
   std::vector<std::string> targets_;    // What the device gave of the wrong operation.
   std::vector<std::string> all_given_;  // And of all.
@@ -206,8 +239,8 @@ class Search {
 
 }  // namespace
 
-void explain(const Evidence& evidence, const Operation& wrong, Finding& finding, std::vector<std::string>& notes) {
-  Search(evidence, wrong).run(finding, notes);
+void explain(const Evidence& evidence, const Miss& miss, Finding& finding, std::vector<std::string>& notes) {
+  Search(evidence, miss).run(finding, notes);
 }
 
 }  // namespace qref

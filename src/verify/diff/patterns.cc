@@ -5,7 +5,7 @@
 #include "tensor/elements.h"
 #include "tensor/error.h"
 #include "verify/compare/differences.h"
-#include "verify/diff/evidence.h"
+#include "verify/diff/explain.h"
 
 namespace qref {
 namespace {
@@ -22,21 +22,22 @@ bool sign_bit_is_flipped(const Tensor& device, const Tensor& expected) {
 // Where either side is at its own least or greatest value a clamp may have hidden the offset, so those do not count.
 std::optional<std::int64_t> constant_offset(const Tensor& device, const Tensor& expected) {
   if (!is_integer(device.type())) return std::nullopt;
-  const std::vector<Difference> all = differences(device, expected, {});
+  Dims steps(expected.size());
+  for_each_difference(device.data(), expected, {}, [&](Dim i, const Difference& d) { steps[i] = d.steps; });
   const Dims got = widen<std::int64_t>(device);
   const Dims wanted = widen<std::int64_t>(expected);
-  const std::int64_t offset = std::ranges::max(all, {}, [](const Difference& d) { return std::abs(d.steps); }).steps;
+  const std::int64_t offset = std::ranges::max(steps, {}, [](Dim step) { return std::abs(step); });
   const auto [got_low, got_high] = std::ranges::minmax(got);
   const auto [wanted_low, wanted_high] = std::ranges::minmax(wanted);
   Dim shifted = 0;
-  for (std::size_t i = 0; i < all.size(); ++i) {
+  for (std::size_t i = 0; i < steps.size(); ++i) {
     const bool clamped =
         offset > 0 ? got[i] == got_high || wanted[i] == wanted_low : got[i] == got_low || wanted[i] == wanted_high;
-    if (all[i].steps != offset && (!clamped || (all[i].steps != 0 && (all[i].steps > 0) != (offset > 0))))
+    if (steps[i] != offset && (!clamped || (steps[i] != 0 && (steps[i] > 0) != (offset > 0))))
       return std::nullopt;
-    shifted += all[i].steps == offset ? 1 : 0;
+    shifted += steps[i] == offset ? 1 : 0;
   }
-  return offset != 0 && shifted >= 2 && 8 * shifted >= std::ssize(all) ? std::optional(offset) : std::nullopt;
+  return offset != 0 && shifted >= 2 && 8 * shifted >= std::ssize(steps) ? std::optional(offset) : std::nullopt;
 }
 
 // An axis of extent 1 moves no element, so it keeps its place.

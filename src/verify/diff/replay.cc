@@ -1,6 +1,6 @@
 #include "verify/diff/replay.h"
 
-#include <set>
+#include <algorithm>
 
 #include "api/model_contents.h"
 #include "runtime/executor.h"
@@ -8,6 +8,26 @@
 #include "tensor/error.h"
 
 namespace qref {
+namespace {
+
+bool uses_variables(const Operation& operation, std::map<const Program*, bool>& known) {
+  const auto in_subgraph = [&](const std::shared_ptr<const Program>& program) {
+    if (!known.contains(program.get())) {
+      known[program.get()] = std::ranges::any_of(program->operations, [&](const Operation& inner) { return uses_variables(inner, known); });
+    }
+    return known[program.get()];
+  };
+  return operation.uses_variables || std::ranges::any_of(operation.subprograms, in_subgraph);
+}
+
+TensorsByName results_of(Executor& executor) {
+  executor.run();
+  TensorsByName results;
+  for (NamedTensor& tensor : executor.take_kept()) results[tensor.name] = std::move(tensor.value);
+  return results;
+}
+
+}  // namespace
 
 std::string joined(const std::string& first, const std::string& second) {
   return first.empty() || second.empty() ? first + second : first + "," + second;
@@ -18,28 +38,72 @@ Replay::Replay(const Model& model, RunOptions options)
       limits_(model.contents().options.limits),
       program_(regrouped(model.contents().loaded.program, ArithmeticRules(options_.arithmetic))),
       writers_(program_->tensors.size()) {
+  std::map<const Program*, bool> known;
   for (const Operation& operation : program_->operations) {
+    if (uses_variables(operation, known)) variables_of_[&operation] = {};
     for (const TensorId id : operation.outputs) {
       if (id != kOmitted) writers_[id] = &operation;
     }
   }
 }
 
-Operations Replay::cone(TensorId id, const std::vector<bool>& given) const {
+Operations Replay::feeding(const Operation& operation, const std::vector<bool>& given) const {
+  Operations writers;
+  for (const TensorId id : operation.inputs) {
+    if (id != kOmitted && !given[id]) writers.push_back(writers_[id]);
+  }
+  // An operation with no result and no subgraph only overwrites its variable.
+  if (has_state(operation) && !(operation.outputs.empty() && operation.subprograms.empty())) {
+    for (const auto& [name, variable] : variables_of(operation)) writers.push_back(variable.writer);
+  }
+  std::erase(writers, nullptr);
+  return writers;
+}
+
+Operations Replay::leading_to(const Operation& last, const std::vector<bool>& given,
+                              const std::set<const Operation*>& known) const {
   std::set<const Operation*> found;  // In the program's order, as they lie in one vector.
-  for (Operations pending{writers_[id]}; !pending.empty();) {
+  for (Operations pending{&last}; !pending.empty();) {
     const Operation* operation = pending.back();
     pending.pop_back();
-    if (operation == nullptr || !found.insert(operation).second) continue;
-    for (const TensorId input : operation->inputs) {
-      if (input != kOmitted && !given[input]) pending.push_back(writers_[input]);
-    }
+    if (known.contains(operation) || !found.insert(operation).second) continue;
+    for (const Operation* writer : feeding(*operation, given)) pending.push_back(writer);
   }
   return {found.begin(), found.end()};
 }
 
 TensorsByName Replay::run(const Operations& operations, const std::vector<Tensor>& values, const std::string& switches,
                           const std::vector<std::string>& wanted) const {
+  Executor executor = executor_for(operations, values, switches, wanted);
+  // A variable starts as the first of them to use it found it.
+  for (const Operation* operation : operations) {
+    if (!has_state(*operation)) continue;
+    for (const auto& [name, variable] : variables_of(*operation)) executor.variables().emplace(name, variable.value);
+  }
+  return results_of(executor);
+}
+
+TensorsByName Replay::advance(const Operation& operation, const std::vector<Tensor>& values) {
+  Executor executor = executor_for({&operation}, values, "", {});
+  for (const auto& [name, variable] : variables_) executor.variables()[name] = variable.value;
+  TensorsByName results = results_of(executor);
+  for (const std::string& name : executor.variables_used()) {
+    Variable& variable = variables_[name];
+    variables_of_[&operation][name] = variable;
+    const Tensor& now = executor.variables()[name];
+    if (now.data() != variable.value.data()) variable = {now, &operation};
+  }
+  return results;
+}
+
+void Replay::adopt(const Tensor& read, const Tensor& shown) {
+  for (auto& [name, variable] : variables_) {
+    if (read && variable.value.data() == read.data() && spec_of(shown) == spec_of(read)) variable = {shown};
+  }
+}
+
+Executor Replay::executor_for(const Operations& operations, const std::vector<Tensor>& values,
+                              const std::string& switches, const std::vector<std::string>& wanted) const {
   // The part has only the tensors that it touches, so that its cost does not grow with the model.
   auto part = std::make_shared<Program>();
   std::map<TensorId, TensorId> renumbered;
@@ -69,10 +133,7 @@ TensorsByName Replay::run(const Operations& operations, const std::vector<Tensor
   Executor executor(part, options, limits_);
   for (const auto& [id, value] : bindings) executor.bind(id, {value});
   executor.change_keep_list() = {.all = wanted.empty(), .in_subgraphs = true, .names = {wanted.begin(), wanted.end()}};
-  executor.run();
-  TensorsByName results;
-  for (NamedTensor& tensor : executor.take_kept()) results[tensor.name] = std::move(tensor.value);
-  return results;
+  return executor;
 }
 
 Result<std::vector<NamedTensor>> run_whole(const Model& model, const RunOptions& options,

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,8 @@
 #include "qref/interpreter.h"
 
 namespace qref {
+
+class Executor;
 
 using TensorsByName = std::map<std::string, Tensor>;
 using Operations = std::vector<const Operation*>;
@@ -28,19 +31,48 @@ class Replay {
   /// Null for an input or a constant, and for a tensor that the arithmetic has fused away.
   const Operation* writer_of(TensorId id) const { return writers_[id]; }
 
-  /// The operations, in order, that compute `id` from inputs, constants and the tensors marked in `given`.
-  Operations cone(TensorId id, const std::vector<bool>& given) const;
+  /// `last` and, before it in order, the operations that compute what it reads, but for those behind a tensor that is
+  /// marked in `given` or an operation in `known`.
+  Operations leading_to(const Operation& last, const std::vector<bool>& given,
+                        const std::set<const Operation*>& known = {}) const;
+
+  /// Those that last wrote what `operation` reads: its inputs that are not marked in `given`, and its variables.
+  Operations feeding(const Operation& operation, const std::vector<bool>& given) const;
 
   /// Runs `operations` on `values`, which is indexed by TensorId, with `switches` added to the arithmetic.
   /// Gives the tensors and inner values that are named in `wanted`, or all if it is empty.
   TensorsByName run(const Operations& operations, const std::vector<Tensor>& values, const std::string& switches = {},
                     const std::vector<std::string>& wanted = {}) const;
 
+  /// A variable as an operation found it.
+  struct Variable {
+    Tensor value;
+    const Operation* writer = nullptr;  ///< Null if it holds its first value, or one that the device gave.
+  };
+  using Variables = std::map<std::string, Variable>;
+
+  /// Whether `operation` or one of its subgraphs uses a variable. Each such must be passed to advance(), in order.
+  bool has_state(const Operation& operation) const { return variables_of_.contains(&operation); }
+
+  /// As run(), on the variables as earlier calls left them. Later replays of `operation` start from those too.
+  TensorsByName advance(const Operation& operation, const std::vector<Tensor>& values);
+
+  /// If `read` is what advance() just gave for a variable's value, the variable goes on with `shown`, the device's.
+  void adopt(const Tensor& read, const Tensor& shown);
+
+  /// Those that `operation` used, as it found them.
+  const Variables& variables_of(const Operation& operation) const { return variables_of_.at(&operation); }
+
  private:
+  Executor executor_for(const Operations& operations, const std::vector<Tensor>& values, const std::string& switches,
+                        const std::vector<std::string>& wanted) const;
+
   RunOptions options_;
   Limits limits_;
   std::shared_ptr<const Program> program_;
   Operations writers_;
+  Variables variables_;
+  std::map<const Operation*, Variables> variables_of_;
 };
 
 /// A whole run that keeps `wanted`, or all if it is empty.

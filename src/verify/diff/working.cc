@@ -1,4 +1,5 @@
 // The working for one element: its way back through the IR, as far as elementwise steps lead.
+#include <bit>
 #include <cmath>
 #include <numeric>
 #include <set>
@@ -13,7 +14,8 @@
 #include "ops/rescale.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
-#include "verify/diff/evidence.h"
+#include "tensor/float_format.h"
+#include "verify/diff/explain.h"
 
 namespace qref {
 namespace {
@@ -33,6 +35,20 @@ const char* words_for(Rounding rounding) {
     case Rounding::twice: break;
   }
   return "twice";
+}
+
+// Six decimals, or all if six would make x look like a tie or a whole number that it is not.
+std::string digits_of(double x) {
+  const double off_the_halves = std::abs(x - std::nearbyint(2 * x) / 2);
+  return off_the_halves > 0 && off_the_halves < 1e-6 ? text("{}", x) : text("{:.6f}", x);
+}
+
+// The same for product / 2^shift, which can have more bits than a double. Those that do not fit are kept as one.
+std::string digits_of(Dim product, int shift) {
+  const Dim size = std::abs(product);
+  const int dropped = std::max(static_cast<int>(std::bit_width(static_cast<std::uint64_t>(size))) - 53, 0);
+  const Dim kept = size >> dropped | (size % (Dim{1} << dropped) != 0 ? 1 : 0);
+  return digits_of(std::ldexp(static_cast<double>(product < 0 ? -kept : kept), dropped - shift));
 }
 
 struct Element {
@@ -161,29 +177,40 @@ class Tracer {
                 node.inputs[2] == kAbsent ? "" : " and the bias");
   }
 
+  std::string rescaling(const ops::Rescale& op, const std::vector<Element>& in) const {
+    const auto value = static_cast<Dim>(number_of(in[0])) - op.input_zero;
+    const auto multiplier = static_cast<Dim>(number_of(in[1]));
+    const int shift = static_cast<int>(number_of(in[2]));
+    const bool twice = op.rounding == Rounding::twice && shift > 31;
+    std::string out = text("{} * {} / 2^{} = {}", op.input_zero == 0 ? text("{}", value) : text("({} - {})", text_of(in[0]), op.input_zero),
+                           multiplier, shift, digits_of(value * multiplier, shift));
+    if (twice) {
+      const Dim high = shift_right(value * multiplier, 31, Rounding::half_up);
+      out += text(", rounded first to {} / 2^{} = {}", high, shift - 31, digits_of(high, shift - 31));
+    }
+    const Rounding last = twice ? op.second_rounding : op.rounding == Rounding::twice ? Rounding::half_up : op.rounding;
+    if (op.zero_before_round) return text("{}, {:+}, rounded {}, as {}", out, op.output_zero, words_for(last), op.type);
+    return text("{}, rounded {}, {:+} as {}", out, words_for(last), op.output_zero, op.type);
+  }
+
+  // Each number is the one that the kernel has, after its rounding to the precision.
+  std::string quantizing(const ops::Quantize& op, const std::vector<Element>& in) const {
+    const auto p = [&](double value) { return round_to(op.precision, value); };
+    const auto operand = [&](Element e) {
+      return p(number_of(e)) == number_of(e) ? text_of(e) : text("{}({})", op.precision, text_of(e));
+    };
+    const double steps = p(op.multiply ? p(number_of(in[0])) * p(number_of(in[1])) : p(number_of(in[0])) / p(number_of(in[1])));
+    const double zero = number_of(in[2]);
+    const std::string out = text("{} {} {} = {} in {}", operand(in[0]), op.multiply ? "*" : "/", operand(in[1]), digits_of(steps), op.precision);
+    if (is_float(op.type)) return text("{}, {:+} as {}", out, zero, op.type);
+    if (op.zero_before_round)
+      return text("{}, {:+} = {}, rounded {}, as {}", out, zero, digits_of(p(steps + zero)), words_for(op.rounding), op.type);
+    return text("{}, rounded {}, {:+} as {}", out, words_for(op.rounding), zero, op.type);
+  }
+
   std::string formula(const Node& node, const std::vector<Element>& in) const {
-    if (const auto* rescale = node.op.as<ops::Rescale>()) {
-      const double value = number_of(in[0]) - static_cast<double>(rescale->input_zero);
-      const int shift = static_cast<int>(number_of(in[2]));
-      const double exact = std::ldexp(value * number_of(in[1]), -shift);
-      std::string how =
-          text("rounded {}",
-               words_for(rescale->rounding == Rounding::twice && shift <= 31 ? Rounding::half_up : rescale->rounding));
-      if (rescale->rounding == Rounding::twice && shift > 31) {
-        const Dim high =
-            shift_right(static_cast<Dim>(value) * static_cast<Dim>(number_of(in[1])), 31, Rounding::half_up);
-        how = text("rounded first to {} / 2^{} and then {}", high, shift - 31, words_for(rescale->second_rounding));
-      }
-      return text("{} * {} / 2^{} = {:.6f}, {}, {:+} as {}", value, text_of(in[1]), shift, exact, how,
-                  rescale->output_zero, rescale->type);
-    }
-    if (const auto* quantize = node.op.as<ops::Quantize>()) {
-      const double exact =
-          quantize->multiply ? number_of(in[0]) * number_of(in[1]) : number_of(in[0]) / number_of(in[1]);
-      return text("{} {} {} = {:.6f} in {}, rounded {}, {:+} as {}", text_of(in[0]), quantize->multiply ? "*" : "/",
-                  text_of(in[1]), exact, quantize->precision, words_for(quantize->rounding), number_of(in[2]),
-                  quantize->type);
-    }
+    if (const auto* rescale = node.op.as<ops::Rescale>()) return rescaling(*rescale, in);
+    if (const auto* quantize = node.op.as<ops::Quantize>()) return quantizing(*quantize, in);
     if (node.op.as<ops::Dequantize>() != nullptr)
       return text("({} - {}) * {}", text_of(in[0]), text_of(in[2]), text_of(in[1]));
     if (const auto* binary = node.op.as<ops::Binary>(); binary != nullptr && binary->function <= ops::Binary::divide) {

@@ -8,6 +8,7 @@
 #include "verify/report/html_charts.h"
 #include "verify/report/html_style.h"
 #include "verify/report/markup.h"
+#include "verify/report/wording.h"
 
 namespace qref {
 namespace {
@@ -15,18 +16,20 @@ namespace {
 constexpr std::size_t kMostNumberedCells = 84;
 constexpr std::size_t kMostListed = 40;
 
-struct State {
+struct Look {
   const char* style;
   const char* words;
 };
-constexpr std::array<State, 4> kStates{
-    {{"own", "own error"}, {"inherited", "inherited error"}, {"agrees", "agrees"}, {"absent", "not given"}}};
 
-const State& state_of(const OperationDiff& row) {
-  if (std::ranges::any_of(row.tensors, [](const TensorDiff& t) { return !t.own.passed; })) return kStates[0];
-  if (std::ranges::any_of(row.tensors, [](const TensorDiff& t) { return !t.total.passed; })) return kStates[1];
-  return row.tensors.empty() ? kStates[3] : kStates[2];
-}
+// Indexed by State.
+constexpr std::array<Look, 6> kLooks{{{"own", "own error"},
+                                      {"own", "error here or before"},
+                                      {"inherited", "float noise"},
+                                      {"inherited", "inherited error"},
+                                      {"agrees", "agrees"},
+                                      {"absent", "not given"}}};
+
+const Look& look_of(const OperationDiff& row) { return kLooks[static_cast<std::size_t>(state_of(row))]; }
 
 std::string title_of(const OperationInfo& operation) {
   const std::string name = operation.name.empty() ? "" : text(" “{}”", operation.name);
@@ -48,22 +51,23 @@ std::string error_panel(const char* kind, const char* style, const Comparison& c
 }
 
 std::string tensor_panel(const TensorDiff& tensor) {
-  const std::string own = error_panel("Own error", "own", tensor.own, tensor.device.shape(), tensor.wrong);
+  const std::string own = error_panel("New error", "own", tensor.own, tensor.device.shape(), tensor.wrong);
   return text("<p><code>{}</code>, {}{}</p>{}{}", escaped(tensor.name), spec_of(tensor.device),
-              own.empty() ? ", has no error of its own." : "", own,
+              own.empty() ? ", has no new error." : "", own,
               error_panel("Inherited", "inherited", tensor.inherited, tensor.expected.shape(), tensor.inherited_wrong));
 }
 
 std::string explanation(const Finding& finding) {
   const bool whole = !finding.explained_by.empty();
   const std::vector<std::string>& lists = whole ? finding.explained_by : finding.partly_explained_by;
-  const char* lead = lists.empty() ? "No arithmetic switch reproduces the device."
-                     : !whole      ? "This tensor is reproduced as follows, but a later one is not:"
+  const char* lead = lists.empty() && is_float_noise(finding) ? "The device is not at fault." : lists.empty() ? "No arithmetic switch reproduces the device."
+                     : !whole      ? "This tensor is reproduced as follows, but another one is not:"
                      : lists.size() == 1
                          ? "The device is reproduced exactly by:"
                          : "Each of these reproduces the device, so these inputs cannot tell them apart:";
   std::string out = text("<h3>Explanation</h3><p>{}</p>", lead);
   for (const std::string& list : lists) out += text("<pre>--arithmetic {}</pre>", escaped(list));
+  for (const Diagnosis& diagnosis : finding.diagnoses) out += text("<p>It is {}.</p>", escaped(diagnosis.text));
   for (const std::string& pattern : finding.patterns) out += text("<p>It looks like {}.</p>", escaped(pattern));
   if (finding.working.empty()) return out;
   out += "<h3>The working for the first wrong element</h3><pre>";
@@ -72,13 +76,17 @@ std::string explanation(const Finding& finding) {
 }
 
 std::string verdict(const DiffReport& report) {
-  if (!report.first) return R"(<section class="agrees"><h2>The device agrees with the reference</h2></section>)";
+  if (!report.first) {
+    std::string out = R"(<section class="agrees"><h2>The device agrees with the reference</h2>)";
+    for (const std::string& line : drift_lines(report.drift)) out += text("<p>{}</p>", escaped(line));
+    return out + "</section>";
+  }
   const Finding& finding = *report.first;
   const int line = finding.operation.place.line;
   std::string out = text(R"(<section class="own"><h2>Operation {}{} {}</h2>)", title_of(finding.operation),
                          line > 0 ? text(", on line {},", line) : "",
-                         finding.suspects.size() > 1 ? "gives the first wrong tensor" : "is the first at fault");
-  if (finding.suspects.size() > 1) {
+                         role_of(finding));
+  if (finding.suspects.size() > 1 && !is_float_noise(finding)) {
     std::vector<std::string> suspects(finding.suspects.size());
     std::ranges::transform(finding.suspects, suspects.begin(), title_of);
     out += text("<p>The device gave no tensor between operations {}, so the fault may be in any.</p>",
@@ -95,14 +103,14 @@ std::string verdict(const DiffReport& report) {
 std::string overview(const std::vector<OperationDiff>& rows) {
   std::string out = text(R"(<nav class="{}">)", rows.size() > kMostNumberedCells ? "many" : "few");
   for (const OperationDiff& row : rows) {
-    const auto& [style, words] = state_of(row);
+    const auto& [style, words] = look_of(row);
     out += text(R"(<a class="{0}" href="#op{1}" title="{2}: {3}">{1}</a>)", style, row.operation.index,
                 title_of(row.operation), words);
   }
   out += R"(</nav><div class="legend">)";
-  for (const State& state : kStates) {
-    const auto count = std::ranges::count_if(rows, [&](const OperationDiff& row) { return &state_of(row) == &state; });
-    out += text(R"(<span class="{}">{}: {}</span>)", state.style, state.words, count);
+  for (const Look& look : kLooks) {
+    const auto count = std::ranges::count_if(rows, [&](const OperationDiff& row) { return &look_of(row) == &look; });
+    if (count > 0) out += text(R"(<span class="{}">{}: {}</span>)", look.style, look.words, count);
   }
   return out + "</div>";
 }
@@ -120,7 +128,7 @@ std::string wrong_count(const OperationDiff& row, Comparison TensorDiff::*which)
 
 std::string operation_row(const OperationDiff& row) {
   const OperationInfo& operation = row.operation;
-  const auto& [style, words] = state_of(row);
+  const auto& [style, words] = look_of(row);
   const std::string& name = operation.name.empty() && !row.tensors.empty() ? row.tensors.back().name : operation.name;
   const std::string cells = text(
       R"(<span>{}</span><span>{}</span><code>{}</code><span>{}</span><span>{}</span><span class="state">{}</span>)",
@@ -137,7 +145,7 @@ std::string operation_row(const OperationDiff& row) {
 std::string operation_table(const std::vector<OperationDiff>& rows) {
   std::string out =
       R"(<section class="operations"><div class="row heading"><span>#</span><span>Operation</span>)"
-      "<span>Name (click a row to open it)</span><span>Own errors</span><span>Inherited</span><span></span></div>\n";
+      "<span>Name (click a row to open it)</span><span>New errors</span><span>Inherited</span><span></span></div>\n";
   for (const OperationDiff& row : rows) out += operation_row(row);
   return out + "</section>";
 }

@@ -3,6 +3,7 @@
 
 #include "qref/diff.h"
 #include "tensor/error.h"
+#include "verify/report/wording.h"
 
 namespace qref {
 namespace {
@@ -20,9 +21,10 @@ std::string brief(const OperationInfo& operation) { return text("{} ({})", opera
 std::string explanations(const Finding& finding) {
   const bool whole = !finding.explained_by.empty();
   const std::vector<std::string>& lists = whole ? finding.explained_by : finding.partly_explained_by;
+  if (lists.empty() && is_float_noise(finding)) return "\nThat is no fault of the device. --tolerance float-noise passes it.";
   if (lists.empty()) return "\nNo arithmetic switch reproduces the device.";
   std::string out =
-      !whole ? "\nThis tensor is reproduced as follows, but a later one is not, so there is a second fault:"
+      !whole ? "\nThis tensor is reproduced as follows, but another one is not, so there is a second cause:"
       : lists.size() == 1 ? "\nThe device is reproduced exactly by:"
                           : "\nEach of these reproduces the device; inputs from qref gen may tell them apart:";
   for (const std::string& list : lists) out += indented("--arithmetic " + list);
@@ -30,13 +32,11 @@ std::string explanations(const Finding& finding) {
 }
 
 std::string account_of(const Finding& finding, const std::string& model) {
-  const Status where{Verdict::invalid,
-                     finding.suspects.size() > 1 ? "gives the first wrong tensor" : "is the first at fault", model,
-                     finding.operation.place, finding.operation};
+  const Status where{Verdict::invalid, role_of(finding), model, finding.operation.place, finding.operation};
   std::string out = where.message();
   out.erase(out.size() - where.reason.size() - 2, 1);  // The operation is the subject of this sentence.
   out += indented(text("{}: {}", finding.tensor, finding.comparison.report()));
-  if (finding.suspects.size() > 1) {
+  if (finding.suspects.size() > 1 && !is_float_noise(finding)) {
     std::vector<std::string> suspects;
     for (const OperationInfo& suspect : finding.suspects) suspects.push_back(brief(suspect));
     out += text("\nThe device gave no tensor between operations {}, so the fault may be in any.",
@@ -44,24 +44,42 @@ std::string account_of(const Finding& finding, const std::string& model) {
   }
   if (!finding.working.empty()) out += "\nThe working for the first of them:";
   for (const std::string& line : finding.working) out += indented(line);
+  for (const Diagnosis& diagnosis : finding.diagnoses) out += "\nIt is " + diagnosis.text + ".";
   for (const std::string& pattern : finding.patterns) out += "\nIt looks like " + pattern + ".";
   return out + explanations(finding);
+}
+
+// Which operations have which kind of error.
+std::string tally(const std::vector<OperationDiff>& operations) {
+  std::vector<std::string> own;
+  std::vector<std::string> shared;
+  std::vector<std::string> noisy;
+  Dim inheriting = 0;
+  for (const OperationDiff& row : operations) {
+    const State state = state_of(row);
+    if (state == State::own) own.push_back(brief(row.operation));
+    if (state == State::shared) shared.push_back(brief(row.operation));
+    if (state == State::noise) noisy.push_back(brief(row.operation));
+    inheriting += state == State::inherited ? 1 : 0;
+  }
+  const auto sentence = [](const char* lead, const std::vector<std::string>& list) {
+    return list.empty() ? "" : text(" {}: {}.", lead, abridged(list, kMostListed));
+  };
+  return sentence("Operations with errors of their own", own) +
+         sentence("Wrong results of several operations, the last being", shared) + sentence("With float noise only", noisy) +
+         text(" With inherited errors only: {}.", inheriting);
 }
 
 }  // namespace
 
 std::string DiffReport::summary() const {
-  std::vector<std::string> at_fault;
-  Dim inheriting = 0;
-  for (const OperationDiff& row : operations) {
-    const bool own = std::ranges::any_of(row.tensors, [](const TensorDiff& t) { return !t.own.passed; });
-    if (own) at_fault.push_back(brief(row.operation));
-    if (!own && std::ranges::any_of(row.tensors, [](const TensorDiff& t) { return !t.total.passed; })) ++inheriting;
+  std::string out = text("{} tensor{} compared", compared, compared == 1 ? "" : "s");
+  if (first) {
+    out = text("{}\n{}.{}", account_of(*first, model), out, tally(operations));
+  } else {
+    out += ": the device agrees with the reference.";
+    for (const std::string& line : drift_lines(drift)) out += "\n" + line;
   }
-  const std::string count = text("{} tensor{} compared", compared, compared == 1 ? "" : "s");
-  std::string out = first ? text("{}\n{}. Operations with errors of their own: {}. With inherited errors only: {}.",
-                                 account_of(*first, model), count, abridged(at_fault, kMostListed), inheriting)
-                          : count + ": the device agrees with the reference.";
   if (!unmatched.empty()) out += "\nThese match no tensor, and were not compared: " + abridged(unmatched, kMostListed);
   for (const std::string& note : notes) out += "\nNote: " + note;
   return out;

@@ -1,0 +1,24 @@
+#include "verify/allowance/precision.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "tensor/element_type.h"
+#include "tensor/float_format.h"
+
+namespace qref::allowance {
+
+bool is_real(ElementType type) { return is_float(type) && bit_width(type) >= 16; }
+
+Precision::Precision(ElementType type)
+    : type_(type),
+      epsilon_(decode_float(type, encode_float(type, 1) + 1) - 1),
+      least_normal_(decode_float(type, 1) / epsilon_) {}
+
+double Precision::ulp(double x) const { return std::ldexp(epsilon_, std::ilogb(std::max(least_normal_, std::abs(x)))); }
+
+bool Precision::is_subnormal(double x) const { return std::abs(x) < least_normal_; }
+
+bool Precision::holds(double x) const { return round_to(type_ == ElementType::float64 ? ElementType::float32 : type_, x) == x; }
+
+}  // namespace qref::allowance
