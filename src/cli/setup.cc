@@ -30,7 +30,8 @@ bool is_list(const std::string& word) {
   if (model.inputs().empty()) throw Failure{status, {"The model takes no inputs."}};
   std::vector<TensorInfo> inputs = model.inputs();
   if (inputs.size() > kMostListed) {
-    std::ranges::stable_partition(inputs, [&](const TensorInfo& input) { return input.name == at_fault; });
+    std::stable_partition(inputs.begin(), inputs.end(),
+                          [&](const TensorInfo& input) { return input.name == at_fault; });
     inputs.resize(kMostListed);
   }
   std::vector<std::string> advice{"The model's inputs are:"};
