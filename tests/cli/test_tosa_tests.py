@@ -101,8 +101,8 @@ BY_AXIS = {"attribute": "ReduceProduct", "axis": 0}
         ("TANH", [[0]], ABS_ERROR, {}, 0, 0.5 * ULP),
         ("SIGMOID", [[-3]], ABS_ERROR, {}, 1 / (1 + math.exp(3)), 8 / (1 + math.exp(3)) * ULP),
         ("LOG", [[7]], ABS_ERROR, {}, math.log(7), 5 * math.log(7) * ULP),
-        ("COS", [[3]], ABS_ERROR, {}, math.cos(3), 4 * 2.0**-11),
-        ("SIN", [[-3]], ABS_ERROR, {}, math.sin(-3), 6 * 2.0**-11),
+        ("COS", [[3]], ABS_ERROR, {}, math.cos(3), 4 * 2.0**-11.5),
+        ("SIN", [[-3]], ABS_ERROR, {}, math.sin(-3), 6 * 2.0**-11.5),
         ("POW", [[2], [3]], {"mode": "PRECOMPUTED"}, {}, 8, 8 * (3 + 7.5 * math.log(8)) * ULP),
         (
             "REDUCE_PRODUCT",

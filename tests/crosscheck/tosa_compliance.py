@@ -228,9 +228,10 @@ def main() -> int:
     parser.add_argument("--qref", type=Path, required=True)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--tosa-version", default="1.0", help="whose bounds the generator writes")
-    parser.add_argument("--changes", nargs="+", choices=CHANGES, default=["unchanged", "2-ulp", "one-element"])
+    parser.add_argument("--changes", nargs="+", choices=CHANGES, default=list(CHANGES))
     parser.add_argument("--keep", type=Path, help="a new folder to leave the tests in")
     arguments = parser.parse_args()
+    qref = arguments.qref.resolve()
 
     with tempfile.TemporaryDirectory() as scratch:
         root = (arguments.keep or Path(scratch)).resolve()
@@ -238,10 +239,14 @@ def main() -> int:
         made = {path.parent: run_arm(path.parent) for path in sorted(root.rglob("desc.json"))}
         tests = {folder: outputs for folder, outputs in made.items() if outputs}
         print(f"{len(tests)} tests, without {len(made) - len(tests)} that Arm's model cannot run")
+        if arguments.tosa_version != "1.0":
+            tests = {
+                folder: tests[folder] for folder in tests if run([qref, "inspect", "test.tosa"], folder).returncode == 0
+            }
+            print(f"{len(tests)} of them load in qref, which has only 1.0's operators and types")
         modes = collections.Counter(outputs[0].rule["mode"] for outputs in tests.values())
         print(dict(modes), dict(collections.Counter(outputs[0].rule["data_type"] for outputs in tests.values())))
         assert len(tests) >= 150 and set(modes) >= NEEDED_MODES
-        qref = arguments.qref.resolve()
         return 1 if sum(count_disagreements(qref, tests, change) for change in arguments.changes) else 0
 
 

@@ -35,12 +35,12 @@ struct Format {
     return std::ldexp(std::max(std::ldexp(1.0, std::ilogb(r)), normal_min), -normal_frac);
   }
 
-  // calcAbsErrorBound: `bound` units of 2^-(normal_frac / divisor), relative to max(|magnitude|, normal_min).
+  // calcAbsErrorBound: `bound` units of 2^(-normal_frac / divisor), relative to max(|magnitude|, normal_min).
   double abs_error(double magnitude, double bound, double lower_bound = 0, double divisor = 1) const {
     if (!std::isfinite(bound) && magnitude == 0) return 0;
     double value = std::max(std::abs(magnitude), normal_min);
     if (lower_bound > 0) value = std::max(lower_bound / bound, value);
-    return std::ldexp(value, -static_cast<int>(normal_frac / divisor)) * bound;
+    return elementary::pow(2, -normal_frac / divisor) * value * bound;
   }
 
   // The error of EXP near 0, in units of the last place.
