@@ -108,7 +108,7 @@ class Output:
 
     def values(self, bits: Array) -> Array:
         with np.errstate(all="ignore"):
-            return bits.view(FLOAT_TYPES[self.rule["data_type"]]).astype(np.float64)
+            return np.asarray(bits.view(FLOAT_TYPES[self.rule["data_type"]]).astype(np.float64))
 
     def moved(self, result: Array, steps: int) -> Array:
         """Away from zero by so many units in the last place, or by so many steps, as far as the type allows."""
@@ -208,7 +208,8 @@ def count_disagreements(qref: Path, tests: dict[Path, list[Output]], change: str
         folder: all([output.arm_accepts(CHANGES[change](output, output.arm_result())) for output in outputs])  # noqa: C419
         for folder, outputs in tests.items()
     }
-    command = [qref, "test", *tests, "--json", "--jobs", "2", "--device-command", shlex.join(["sh", "-c", DEVICE])]
+    device = shlex.join(["sh", "-c", DEVICE])
+    command: list[Path | str] = [qref, "test", *tests, "--json", "--jobs", "2", "--device-command", device]
     cases = json.loads(subprocess.run(command, capture_output=True, text=True).stdout)["cases"]
     assert len(cases) == len(tests)
     disagreements = 0
