@@ -2,6 +2,7 @@
 add_subdirectory(tensor)
 add_subdirectory(quant)
 add_subdirectory(ops)
+add_subdirectory(arithmetic)
 add_subdirectory(graph)
 add_subdirectory(recipes)
 add_subdirectory(loaders/common)

@@ -108,6 +108,11 @@ QREF_API int qref_set_random_inputs(qref_context* context, qref_interpreter* int
 QREF_API int qref_keep(qref_context* context, qref_interpreter* interpreter, const char* name);
 QREF_API int qref_run(qref_context* context, qref_interpreter* interpreter);
 
+/// The last run's notes: one for each entry of the arithmetic that had no effect. A string lasts until the next run.
+/// For a null interpreter or an index that it lacks, these give -1 or "".
+QREF_API int qref_note_count(const qref_interpreter* interpreter);
+QREF_API const char* qref_note(const qref_interpreter* interpreter, int index);
+
 /// An input, output, constant or kept tensor of the last run. It outlives later runs and the interpreter.
 QREF_API int qref_get_tensor(qref_context* context, const qref_interpreter* interpreter, const char* name,
                              qref_tensor** tensor);

@@ -27,6 +27,7 @@ struct GeneratedCases {
   std::vector<GeneratedCase> cases;
   std::vector<std::string> told_apart;      ///< Switches of RunOptions::arithmetic that change some case's outputs.
   std::vector<std::string> not_told_apart;  ///< Those that change none. Some never can, as the format's own choice.
+  std::vector<std::string> notes;           ///< See Interpreter::notes().
 };
 
 /// Random cases, extreme ones, and ones that are aimed at rounding ties. A seed gives the same cases on every host.

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "qref/export.h"
+#include "qref/inner_values.h"
 #include "qref/model.h"
 
 namespace qref {
@@ -77,6 +78,15 @@ class QREF_API Interpreter {
 
   /// All that the last run kept, in the order of computation.
   const std::vector<NamedTensor>& kept() const noexcept;
+
+  /// Where each of those comes from, in the same order.
+  const std::vector<Origin>& kept_origins() const noexcept;
+
+  /// After keep_all(): the arithmetic at each site that the last run came to.
+  const std::vector<SiteArithmetic>& sites() const noexcept;
+
+  /// After a run that succeeded: a sentence for each entry of RunOptions::arithmetic that had no effect on it.
+  std::vector<std::string> notes() const;
 
   std::vector<OperationTime> operation_times() const;
 

@@ -5,6 +5,7 @@
 // and compare.h to judge a device. Errors are values: see status.h.
 #pragma once
 
+#include "qref/arithmetic.h"
 #include "qref/c_api.h"
 #include "qref/cases.h"
 #include "qref/compare.h"
@@ -12,6 +13,7 @@
 #include "qref/dump.h"
 #include "qref/files.h"
 #include "qref/generate.h"
+#include "qref/inner_values.h"
 #include "qref/interpreter.h"
 #include "qref/kernels.h"
 #include "qref/model.h"

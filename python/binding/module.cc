@@ -187,6 +187,7 @@ void bind_interpreter(py::module_& module) {
       .def("run", [](Interpreter& self) { check(without_lock([&] { return self.run(); })); })
       .def("outputs", get<&Interpreter::outputs, Interpreter>)
       .def("kept", get<&Interpreter::kept, Interpreter>)
+      .def("notes", get<&Interpreter::notes, Interpreter>)
       .def("tensor",
            [](const Interpreter& self, const std::string& name) { return to_python(value_of(self.tensor(name))); });
   module.def("kernel_targets", [] { return to_python(kernel_targets()); });

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from functools import cached_property
@@ -205,11 +206,19 @@ class Interpreter:
         with self._lock:
             self._bind(given)
             self._native.run()
+            for note in self._native.notes():
+                warnings.warn(note, stacklevel=2)
             results = dict(zip((info.name for info in self._model.outputs), self._native.outputs(), strict=True))
             if self._keeps_all:
                 results.update((name, array) for name, array in self._native.kept() if name not in results)
             results.update((name, self._native.tensor(encoded(name))) for name in self._kept if name not in results)
             return results
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """One for each entry of `arithmetic` that had no effect on the last run. That run also warned of each."""
+        with self._lock:
+            return self._native.notes()
 
     def _bind(self, given: dict[bytes, _native.Tensor]) -> None:
         for name, tensor in given.items():

@@ -24,6 +24,7 @@ struct qref_model {
 struct qref_interpreter {
   qref::Interpreter value;
   qref::Model model;
+  std::vector<std::string> notes;
 };
 
 using namespace qref;
@@ -245,7 +246,19 @@ int qref_keep(qref_context* context, qref_interpreter* interpreter, const char* 
 }
 
 int qref_run(qref_context* context, qref_interpreter* interpreter) {
-  return status_of(context, [&] { unwrap(of(interpreter).run()); });
+  return status_of(context, [&] {
+    const Status status = of(interpreter).run();
+    interpreter->notes = interpreter->value.notes();
+    unwrap(status);
+  });
+}
+
+int qref_note_count(const qref_interpreter* interpreter) {
+  return interpreter ? static_cast<int>(interpreter->notes.size()) : -1;
+}
+
+const char* qref_note(const qref_interpreter* interpreter, int index) {
+  return 0 <= index && index < qref_note_count(interpreter) ? interpreter->notes[index].c_str() : "";
 }
 
 int qref_get_tensor(qref_context* context, const qref_interpreter* interpreter, const char* name,

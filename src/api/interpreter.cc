@@ -5,6 +5,7 @@
 
 #include "api/model_contents.h"
 #include "api/spare_bits.h"
+#include "graph/check.h"
 #include "qref/files.h"
 #include "runtime/executor.h"
 #include "tensor/boundary.h"
@@ -13,27 +14,6 @@
 #include "tensor/random.h"
 
 namespace qref {
-namespace {
-
-bool has_operation(const Program& program, const std::string& target, std::set<const Program*>& seen) {
-  if (!seen.insert(&program).second) return false;
-  return std::ranges::any_of(program.operations, [&](const Operation& operation) {
-    return operation.info.type == target || std::to_string(operation.info.index) == target ||
-           std::ranges::any_of(operation.subprograms,
-                               [&](const auto& inner) { return has_operation(*inner, target, seen); });
-  });
-}
-
-// A switch aimed at a misspelt operation would otherwise do nothing, quietly.
-void check_targets(const Program& program, const std::string& arithmetic) {
-  for (const std::string& target : ArithmeticRules(arithmetic).targets()) {
-    if (std::set<const Program*> seen; !has_operation(program, target, seen)) {
-      usage_error("the arithmetic names the operation \"{}\", but the model has none of that type or index", target);
-    }
-  }
-}
-
-}  // namespace
 
 struct Interpreter::State {
   State(const Model& of, const RunOptions& options)
@@ -69,6 +49,7 @@ struct Interpreter::State {
   void run() {
     outputs.clear();
     kept.clear();
+    origins.clear();
     has_run = false;
     check_inputs();
     outputs = executor.run();
@@ -76,7 +57,9 @@ struct Interpreter::State {
       const std::string& name = contents.tensors[id].name;
       if (executor.given(id) && contents.readable.at(name) == id) kept.push_back({name, executor.given(id)});
     }
+    origins.resize(kept.size());
     for (NamedTensor& tensor : executor.take_kept()) kept.push_back(std::move(tensor));
+    for (Origin& origin : executor.take_origins()) origins.push_back(std::move(origin));
 
     // A result may be one of the caller's own buffers, passed through.
     std::set<const void*> borrowed;
@@ -123,6 +106,7 @@ struct Interpreter::State {
   std::set<TensorId> bound;
   std::vector<Tensor> outputs;
   std::vector<NamedTensor> kept;
+  std::vector<Origin> origins;
   bool has_run = false;
 };
 
@@ -133,7 +117,7 @@ Interpreter::~Interpreter() = default;
 
 Result<Interpreter> Interpreter::create(const Model& model, const RunOptions& options) noexcept {
   const auto work = [&] {
-    check_targets(model.contents().program(), options.arithmetic);
+    checked_arithmetic(model.contents().program(), options.arithmetic);
     return Interpreter(std::make_unique<State>(model, options));
   };
   return guarded(work, model.contents().name);
@@ -224,6 +208,13 @@ void Interpreter::reset_variables() noexcept { state_->executor.reset_variables(
 
 const std::vector<Tensor>& Interpreter::outputs() const noexcept { return state_->outputs; }
 const std::vector<NamedTensor>& Interpreter::kept() const noexcept { return state_->kept; }
+const std::vector<Origin>& Interpreter::kept_origins() const noexcept { return state_->origins; }
+const std::vector<SiteArithmetic>& Interpreter::sites() const noexcept { return state_->executor.sites(); }
+
+std::vector<std::string> Interpreter::notes() const {
+  return state_->has_run ? state_->executor.notes() : std::vector<std::string>();
+}
+
 std::vector<OperationTime> Interpreter::operation_times() const { return state_->executor.operation_times(); }
 
 Result<Tensor> Interpreter::tensor(std::string_view name) const noexcept {

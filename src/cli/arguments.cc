@@ -38,19 +38,22 @@ CLI::Validator decimal() {
   return {rewrite, ""};
 }
 
-// Adds one group of the library's table of options.
+// Adds one row of the library's table of options.
+void add_option(CLI::App& app, Arguments& arguments, const OptionInfo& info, const std::string& heading = "Options") {
+  const auto set = [&arguments, group = info.group, flag = info.flag](const std::string& word) {
+    const Status status = set_option(flag, word, arguments.load, arguments.run);
+    if (!status.ok()) throw CLI::ValidationError(status.reason);
+    if (group == OptionGroup::graph) arguments.graph_chosen = true;
+  };
+  CLI::Option& option = *app.add_option_function<std::string>(info.flag, set, info.help);
+  option.type_name(info.value_name)->group(heading);
+  if (info.group != OptionGroup::graph) option.default_str(value_of(get_option(info.name, {}, {})));
+  if (info.is_list) option.join(',');
+}
+
 void add_options(CLI::App& app, Arguments& arguments, OptionGroup group, const std::string& heading = "Options") {
   for (const OptionInfo& info : option_table()) {
-    if (info.group != group) continue;
-    const auto set = [&arguments, group, flag = info.flag](const std::string& word) {
-      const Status status = set_option(flag, word, arguments.load, arguments.run);
-      if (!status.ok()) throw CLI::ValidationError(status.reason);
-      if (group == OptionGroup::graph) arguments.graph_chosen = true;
-    };
-    CLI::Option& option = *app.add_option_function<std::string>(info.flag, set, info.help);
-    option.type_name(info.value_name)->group(heading);
-    if (group != OptionGroup::graph) option.default_str(value_of(get_option(info.name, {}, {})));
-    if (info.is_list) option.join(',');
+    if (info.group == group) add_option(app, arguments, info, heading);
   }
 }
 
@@ -255,10 +258,14 @@ std::variant<Arguments, int> parse_arguments(int argc, const char* const* argv) 
   });
   app.footer(std::string("Each command has its own --help.\n") + kExitStatuses);
   add_run(app, arguments);
-  add_model(add_command(app, arguments, "inspect", inspect_command,
-                        "Check a model without running it; list its inputs, outputs, operations and multipliers",
-                        "qref inspect model.tosa --tosa-level 8k"),
-            arguments);
+  CLI::App& inspect =
+      add_command(app, arguments, "inspect", inspect_command,
+                  "Check a model without running it; list its inputs, outputs, operations and their arithmetic",
+                  "qref inspect model.tosa --tosa-level 8k");
+  add_model(inspect, arguments);
+  for (const OptionInfo& info : option_table()) {
+    if (std::string_view(info.name) == "arithmetic") add_option(inspect, arguments, info);
+  }
   add_test(app, arguments);
   add_bench(app, arguments);
   add_diff(app, arguments);

@@ -55,6 +55,7 @@ int bench_command(const Arguments& arguments) {
   const double parse_ms = ms_since(start);
   Interpreter interpreter = make_interpreter(arguments, model, read_inputs(arguments, model), arguments.run);
   const double first_ms = time_run(interpreter);  // This one plans.
+  print_notes(interpreter.notes());
 
   std::vector<double> times;
   const auto enough = [&] {

@@ -65,6 +65,10 @@ void print_error(std::string_view line) {
   print_to(stderr, line);
 }
 
+void print_notes(const std::vector<std::string>& notes) {
+  for (const std::string& note : notes) print_error("note: " + note);
+}
+
 std::string describe(const Tensor& tensor) {
   return qref::describe(TensorInfo{.type = tensor.type(), .shape = tensor.shape()});
 }

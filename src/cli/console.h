@@ -42,6 +42,9 @@ void print_error(std::string_view line);
 /// A text of several lines, on standard output. A line end within one of `names` does not start a new line.
 void print_lines(std::string text, const std::vector<std::string>& names, std::string_view indent = "");
 
+/// Each on a line of standard error.
+void print_notes(const std::vector<std::string>& notes);
+
 /// "int8 [2, 3]".
 std::string describe(const Tensor& tensor);
 

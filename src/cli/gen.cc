@@ -47,6 +47,7 @@ int gen_command(const Arguments& arguments) {
   GenerateOptions options{.seed = arguments.seed, .random_cases = arguments.random_cases, .run = arguments.run};
   for (const GivenInput& input : read_inputs(arguments, model)) options.fixed.push_back(input.tensor);
   const GeneratedCases generated = value_of(generate_cases(model, options));
+  print_notes(generated.notes);
 
   CaseContents contents = common_contents(arguments, model);
   {

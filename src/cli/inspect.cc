@@ -29,19 +29,30 @@ std::string listed(std::vector<std::string> names) {
   return fmt::format("{}", fmt::join(names, ", "));
 }
 
-void print_graph(const Model& model) {
+// Lines about the inside of each operation, by its index.
+std::map<std::int64_t, std::vector<std::string>> details_of(const ModelArithmetic& arithmetic) {
+  std::map<std::int64_t, std::vector<std::string>> lines;
+  for (const SiteArithmetic& site : arithmetic.sites) {
+    const std::string label = site.label.empty() ? "" : fmt::format(" ({})", site.label);
+    lines[site.operation].push_back(fmt::format("{}{}{}: {}", site.path, site.kind, label, site.arithmetic));
+  }
+  for (const DerivedConstant& constant : arithmetic.derived_constants)
+    lines[constant.operation].push_back(fmt::format("{} = {}", constant.name, to_literal(constant.value, 8)));
+  return lines;
+}
+
+void print_graph(const Model& model, const ModelArithmetic& arithmetic) {
   print_tensors("inputs", model.inputs(), true);
   print_tensors("replaceable constants", model.replaceable_constants(), false);
   print_tensors("outputs", model.outputs(), false);
-  std::map<std::int64_t, std::vector<const DerivedConstant*>> derived;
-  for (const DerivedConstant& constant : model.derived_constants()) derived[constant.operation].push_back(&constant);
+  std::map<std::int64_t, std::vector<std::string>> details = details_of(arithmetic);
   print_line("operations");
-  for (const auto& [info, inputs, outputs] : model.operations()) {
+  for (const OperationSummary& operation : model.operations()) {
+    const OperationInfo& info = operation.info;
     const std::string line = info.place.line > 0 ? fmt::format(" (line {})", info.place.line) : "";
-    print_line(fmt::format("  {} {}{}: {} -> {}", info.index, info.type, line, listed(inputs), listed(outputs)));
-    for (const DerivedConstant* constant : derived[info.index]) {
-      print_line(fmt::format("      {} = {}", constant->name, to_literal(constant->value, 8)));
-    }
+    print_line(fmt::format("  {} {}{}: {} -> {}", info.index, info.type, line, listed(operation.inputs),
+                           listed(operation.outputs)));
+    for (const std::string& detail : details[info.index]) print_line("      " + detail);
   }
 }
 
@@ -49,14 +60,22 @@ void print_graph(const Model& model) {
 
 int inspect_command(const Arguments& arguments) {
   const std::vector<Model> graphs = load_graphs(arguments);
+  std::vector<ModelArithmetic> arithmetic;
+  for (const Model& graph : graphs) {
+    arithmetic.push_back(value_of(inspect_arithmetic(graph, arguments.run.arithmetic)));
+    print_notes(arithmetic.back().notes);
+  }
   if (arguments.json) {
-    print_json(graphs, arguments.load.graph);
+    print_json(graphs, arithmetic, arguments.load.graph);
     return 0;
   }
   print_line(fmt::format("{}: {}", arguments.model, graphs[0].format()));
   for (std::size_t k = 0; k < graphs.size(); ++k) {
     if (graphs.size() > 1) print_line(fmt::format("graph {}", k));
-    print_graph(graphs[k]);
+    print_graph(graphs[k], arithmetic[k]);
+    if (arguments.run.arithmetic.empty() || arithmetic[k].undecided.empty()) continue;
+    print_line(fmt::format("only a run can decide the arithmetic of these operations: {}",
+                           fmt::join(arithmetic[k].undecided, ", ")));
   }
   return 0;
 }

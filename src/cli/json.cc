@@ -67,6 +67,15 @@ Json json_of(const DerivedConstant& derived) {
   return object;
 }
 
+Json json_of(const SiteArithmetic& site) {
+  return {{"operation", site.operation},
+          {"path", site.path},
+          {"kind", site.kind},
+          {"label", site.label},
+          {"arithmetic", site.arithmetic},
+          {"switchable", site.switchable}};
+}
+
 Json json_of(const Mismatch& mismatch) {
   return {{"coordinates", mismatch.coordinates}, {"actual", mismatch.actual}, {"expected", mismatch.expected}};
 }
@@ -171,15 +180,20 @@ void print_json(const std::vector<GraphRun>& runs) {
   print({{"verdict", passed ? "ok" : "mismatch"}, {"graphs", array_of(runs)}});
 }
 
-void print_json(const std::vector<Model>& graphs, std::int64_t first_graph) {
+void print_json(const std::vector<Model>& graphs, const std::vector<ModelArithmetic>& arithmetic,
+                std::int64_t first_graph) {
   Json list = Json::array();
   for (const Model& model : graphs) {
+    const ModelArithmetic& found = arithmetic.at(list.size());
     list.push_back({{"graph", first_graph++},
                     {"inputs", array_of(model.inputs())},
                     {"replaceable_constants", array_of(model.replaceable_constants())},
                     {"outputs", array_of(model.outputs())},
                     {"operations", array_of(model.operations())},
-                    {"derived", array_of(model.derived_constants())}});
+                    {"derived", array_of(found.derived_constants)},
+                    {"sites", array_of(found.sites)},
+                    {"undecided", found.undecided},
+                    {"notes", found.notes}});
   }
   print({{"verdict", "ok"}, {"format", graphs.at(0).format()}, {"graphs", list}});
 }

@@ -30,7 +30,8 @@ struct Timing {
 
 void print_json(const Status& failure);
 void print_json(const std::vector<GraphRun>& runs);
-void print_json(const std::vector<Model>& graphs, std::int64_t first_graph);
+void print_json(const std::vector<Model>& graphs, const std::vector<ModelArithmetic>& arithmetic,
+                std::int64_t first_graph);
 void print_json(const DiffReport& report);
 void print_json(const GeneratedCases& generated);
 void print_json(const std::vector<CaseResult>& results, const std::string& verdict);

@@ -63,6 +63,7 @@ Finished run_graph(const Arguments& arguments, const Model& model, std::int64_t 
   for (const TosaTest::File& file : test_results(arguments)) check(interpreter.keep(file.tensor));
   if (!arguments.dump.empty()) interpreter.keep_all();
   check(interpreter.run());
+  print_notes(interpreter.notes());
 
   Finished finished{{.graph = graph}};
   for (const std::string& word : arguments.outputs) {

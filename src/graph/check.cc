@@ -1,9 +1,11 @@
 #include "graph/check.h"
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <set>
 
+#include "arithmetic/settings.h"
 #include "graph/lowering.h"
 #include "graph/work.h"
 #include "tensor/error.h"
@@ -14,13 +16,22 @@ namespace {
 
 constexpr Dim kMostRefusals = 3;
 
+/// What a check lowers a program under.
+struct Assumptions {
+  const Description& asked;
+  bool open_extents_are_1 = false;  ///< That is a guess, so an operation that then breaks a rule is only passed over.
+};
+
 class Checker {
  public:
-  explicit Checker(const Limits& limits) : limits_(limits), budget_(limits.work) {}
+  Checker(const Limits& limits, const Assumptions& assumed)
+      : limits_(limits), assumed_(assumed), budget_(limits.work) {}
 
-  void check(const Program& program) {
-    if (!seen_.insert(&program).second) return;
+  void check(const Program& source, const std::string& path = "") {
+    if (!seen_.insert(&source).second) return;
     check_nesting("subgraphs", ++depth_, limits_);
+    const std::shared_ptr<const Program> regrouped = source.regroup ? source.regroup(source, assumed_.asked) : nullptr;
+    const Program& program = regrouped ? *regrouped : source;
     Builder builder(limits_, &budget_);
     Values values(program.tensors.size());  // Absent where the type or shape is not known before a run.
     for (const TensorId id : program.inputs) values[id] = as_declared(builder, program.tensors[id]);
@@ -30,28 +41,35 @@ class Checker {
       if (!is_input[id]) values[id] = builder.constant(program.tensors[id].value);
     }
     for (const Operation& operation : program.operations) {
+      if (depth_ == 1) main_operation_ = operation.info.index;
       if (!operation.lower) note_unsupported(operation.info);
-      if (!operation.lower || !try_lowering(builder, program, operation, values)) {
+      if (!operation.lower || !try_lowering(builder, program, operation, values, path)) {
+        if (operation.subprograms.empty()) note_undecided();
         for (const TensorId id : operation.outputs) {
           if (id != kOmitted) values[id] = as_declared(builder, program.tensors[id]);
         }
       }
-      for (const auto& subprogram : operation.subprograms) within(operation.info, [&] { check(*subprogram); });
+      for (const auto& subprogram : operation.subprograms)
+        within(operation.info,
+               [&] { check(*subprogram, text("{}operation{}.{}.", path, operation.info.index, subprogram->name)); });
     }
     --depth_;
   }
 
-  std::vector<DerivedConstant> finish() && {
-    if (!first_unsupported_) return std::move(derived_);
+  const EntrySet& effective() const { return effective_; }
+
+  ModelArithmetic finish() {
+    if (!first_unsupported_) return std::move(found_);
     if (!others_.empty()) first_unsupported_->reason += text("; nor are these supported: {}", others_);
     throw Error{*first_unsupported_};
   }
 
  private:
-  static Value as_declared(Builder& builder, const SourceTensor& tensor) {
-    const TensorInfo& info = tensor.info;
-    if (info.type == ElementType::undefined || !is_fully_known(info.shape)) return {};
-    return at_place(tensor.place, [&] { return builder.input({info.type, *info.shape}); });
+  Value as_declared(Builder& builder, const SourceTensor& tensor) const {
+    std::optional<Shape> shape = tensor.info.shape;
+    if (shape && assumed_.open_extents_are_1) std::ranges::replace(*shape, kUnknownExtent, 1);
+    if (tensor.info.type == ElementType::undefined || !is_fully_known(shape)) return {};
+    return at_place(tensor.place, [&] { return builder.input({tensor.info.type, *shape}); });
   }
 
   // Later operations can read only the types and shapes of results that vary, so the nodes behind them need not be
@@ -78,7 +96,8 @@ class Checker {
     }
   }
 
-  bool try_lowering(Builder& builder, const Program& program, const Operation& operation, Values& values) {
+  bool try_lowering(Builder& builder, const Program& program, const Operation& operation, Values& values,
+                    const std::string& path) {
     // The model is refused already, and each further try could cost as much as the limits allow.
     const auto refused = refusals_.find(operation.info.type);
     if (refused != refusals_.end() && refused->second >= kMostRefusals) return false;
@@ -89,8 +108,10 @@ class Checker {
     }
     builder.begin(&operation);
     try {
-      const Lowering::Outcome outcome = Lowering(builder, program, operation, inputs, {}, nullptr).run();
+      const Lowering::Outcome outcome =
+          Lowering(builder, program, operation, inputs, assumed_.asked.at(operation.info), nullptr).run();
       if (depth_ == 1) note_derived(builder, operation, outcome.inner);
+      note_sites(outcome, path);
       const Values outputs = without_nodes(builder, outcome.outputs);
       for (std::size_t k = 0; k < operation.outputs.size(); ++k) {
         if (operation.outputs[k] != kOmitted) values[operation.outputs[k]] = outputs[k];
@@ -100,7 +121,9 @@ class Checker {
       // A run will check it.
     } catch (const Error& error) {
       const Verdict verdict = error.status.verdict;
-      if (verdict == Verdict::unsupported) {
+      if (assumed_.open_extents_are_1) {
+        // A run will check it too.
+      } else if (verdict == Verdict::unsupported) {
         note_unsupported(operation.info, error.status.reason, error.status.limit);
       } else if (verdict != Verdict::unpredictable || depth_ == 1) {  // A subprogram may never be called.
         throw;
@@ -111,29 +134,83 @@ class Checker {
   }
 
   void note_derived(Builder& builder, const Operation& operation, const std::vector<Lowering::Inner>& inner) {
-    for (const auto& [name, value] : inner) {
-      if (builder.is_constant(value) && (name.ends_with("multiplier") || name.ends_with("shift"))) {
-        derived_.push_back({operation.info.index, name, builder.known(value)});
+    for (const auto& [name, value, role, label] : inner) {
+      if (builder.is_constant(value) && (role == InnerRole::multiplier || role == InnerRole::shift)) {
+        found_.derived_constants.push_back({operation.info.index, name, builder.known(value)});
       }
     }
   }
 
+  void note_sites(const Lowering::Outcome& outcome, const std::string& path) {
+    effective_.insert(outcome.effective.begin(), outcome.effective.end());
+    for (SiteArithmetic site : outcome.sites) {
+      site.operation = main_operation_;
+      site.path = path;
+      found_.sites.push_back(std::move(site));
+    }
+  }
+
+  void note_undecided() {
+    if (found_.undecided.empty() || found_.undecided.back() != main_operation_)
+      found_.undecided.push_back(main_operation_);
+  }
+
   const Limits& limits_;
+  Assumptions assumed_;
   WorkBudget budget_;
   Dim depth_ = 0;
   std::set<const Program*> seen_;
   std::optional<Status> first_unsupported_;
   std::map<std::string, Dim> refusals_;  // By operator.
   std::vector<std::string> others_;
-  std::vector<DerivedConstant> derived_;
+  Dim main_operation_ = 0;  // The one that is being checked, or whose subprogram is.
+  ModelArithmetic found_;
+  EntrySet effective_;
 };
+
+bool has_operation(const Program& program, const std::string& target, std::set<const Program*>& seen) {
+  if (!seen.insert(&program).second) return false;
+  return std::ranges::any_of(program.operations, [&](const Operation& operation) {
+    return names_operation(target, operation.info) ||
+           std::ranges::any_of(operation.subprograms,
+                               [&](const auto& inner) { return has_operation(*inner, target, seen); });
+  });
+}
+
+ModelArithmetic survey(const Program& program, const Limits& limits, const Assumptions& assumed) {
+  Checker checker(limits, assumed);
+  checker.check(program);
+  ModelArithmetic found = checker.finish();
+  found.notes = notes_on_idle_entries(assumed.asked, checker.effective());
+  return found;
+}
 
 }  // namespace
 
 std::vector<DerivedConstant> check_program(const Program& program, const Limits& limits) {
-  Checker checker(limits);
-  checker.check(program);
-  return std::move(checker).finish();
+  return survey(program, limits, {Description{}}).derived_constants;
+}
+
+Description checked_arithmetic(const Program& program, std::string_view list) {
+  Description asked = parse_arithmetic(list);
+  for (const std::string& target : asked.targets()) {
+    if (std::set<const Program*> seen; !has_operation(program, target, seen)) {
+      usage_error("the arithmetic names the operation \"{}\", but the model has none of that type or index", target);
+    }
+  }
+  return asked;
+}
+
+ModelArithmetic survey_arithmetic(const Program& program, const Limits& limits, const Description& asked) {
+  ModelArithmetic found = survey(program, limits, {asked});
+  if (found.undecided.empty()) return found;
+  // A site's arithmetic does not depend on extents, but its multiplier may.
+  ModelArithmetic guessed = survey(program, limits, {asked, true});
+  guessed.derived_constants = std::move(found.derived_constants);
+  for (std::string& note : guessed.notes) {
+    if (!guessed.undecided.empty()) note += " (but some operations can be decided only in a run)";
+  }
+  return guessed;
 }
 
 }  // namespace qref

@@ -2,13 +2,27 @@
 
 #include <algorithm>
 
+#include "arithmetic/settings.h"
 #include "ops/movement.h"
 #include "tensor/error.h"
 
 namespace qref {
 namespace {
 
-// `value` after the same last reshapes and transposes that `result` went through.
+std::string_view name_of(InnerRole role) {
+  switch (role) {
+    case InnerRole::accumulator: return "accumulator";
+    case InnerRole::multiplier: return "multiplier";
+    case InnerRole::shift: return "shift";
+    case InnerRole::unrounded: return "unrounded";
+    case InnerRole::magnitude: return "magnitude";
+    case InnerRole::none:
+    case InnerRole::state: break;
+  }
+  return "";
+}
+
+// If `result` was last reshaped or transposed, does the same to `value`.
 Value moved_like(Value result, Value value) {
   const Node* producer = result.builder().recent_producer(result);
   if (producer == nullptr ||
@@ -23,12 +37,12 @@ Value moved_like(Value result, Value value) {
 }  // namespace
 
 Lowering::Lowering(Builder& builder, const Program& program, const Operation& operation, Values inputs,
-                   Arithmetic arithmetic, Runner* runner, Keeps keeps)
+                   Description asked, Runner* runner, Keeps keeps)
     : builder_(builder),
       program_(program),
       operation_(operation),
       inputs_(std::move(inputs)),
-      arithmetic_(arithmetic),
+      arithmetic_(program.arithmetic, std::move(asked)),
       runner_(runner),
       keeps_(std::move(keeps)),
       outputs_(operation.outputs.size()) {}
@@ -57,22 +71,63 @@ void Lowering::set_output(Dim index, Value value) {
             value.spec());
   }
   outputs_[index] = value;
-  // The value that is rounded to a result is seen in the result's layout, not the IR's.
+  if (operation_.outputs[index] != operation_.first_output()) return;
+  // Users see the value that is rounded to the first output in that output's layout, not the IR's.
   for (Inner& inner : inner_) {
-    if (inner.name == declared.name + ".unrounded") inner.value = moved_like(value, inner.value);
+    if (inner.role == InnerRole::unrounded && inner.label.empty()) inner.value = moved_like(value, inner.value);
   }
 }
 
-std::string Lowering::inner_name(std::string_view role) const {
-  return text("{}.{}", program_.tensors[operation_.first_output()].info.name, role);
+std::string Lowering::inner_name(InnerRole role, const std::string& label, char separator) const {
+  std::string name = program_.tensors[operation_.first_output()].info.name + "." + label;
+  if (!label.empty() && role != InnerRole::state) name += separator;
+  return name.append(name_of(role));
 }
 
-void Lowering::expose(std::string_view role, Value value) {
-  if (value && operation_.first_output() != kOmitted) inner_.push_back({inner_name(role), value});
+void Lowering::add_inner(InnerRole role, Value value, const std::string& label, char separator) {
+  if (!value || operation_.first_output() == kOmitted) return;
+  inner_.push_back({inner_name(role, label, separator), value, role, label});
 }
 
-bool Lowering::is_kept(std::string_view role) const {
-  return keeps_ && operation_.first_output() != kOmitted && keeps_(inner_name(role));
+void Lowering::expose(InnerRole role, Value value, const std::string& label) { add_inner(role, value, label, '_'); }
+
+void Lowering::expose(InnerRole role, Value value, const Site& site) {
+  add_inner(role, value, site.label, site.separator);
+}
+
+void Lowering::expose_state(const std::string& label, Value value) { add_inner(InnerRole::state, value, label, '_'); }
+
+bool Lowering::is_kept(InnerRole role, const std::string& label) const { return is_kept(role, Site{.label = label}); }
+
+bool Lowering::is_kept(InnerRole role, const Site& site) const {
+  return keeps_ && operation_.first_output() != kOmitted && keeps_(inner_name(role, site.label, site.separator));
+}
+
+// A loop in a lowering may come to one site many times in a row.
+void Lowering::add_site(SiteArithmetic site) {
+  site.operation = info().index;
+  const auto is_same = [&](const SiteArithmetic& other) {
+    return other.kind == site.kind && other.label == site.label && other.arithmetic == site.arithmetic;
+  };
+  if (sites_.empty() || !is_same(sites_.back())) sites_.push_back(std::move(site));
+}
+
+void Lowering::record(const Site& site, std::string arithmetic) {
+  add_site({.kind = std::string(name_of(site.kind)),
+            .label = site.label,
+            .arithmetic = std::move(arithmetic),
+            .switchable = true});
+}
+
+void Lowering::record_fixed(const Site& site, std::string arithmetic) {
+  add_site({.kind = std::string(name_of(site.kind)), .label = site.label, .arithmetic = std::move(arithmetic)});
+}
+
+Values Lowering::lower_part(const Program& program, const Operation& operation, Values inputs) {
+  Outcome part = Lowering(builder_, program, operation, std::move(inputs), arithmetic_.asked(), nullptr).run();
+  for (SiteArithmetic& site : part.sites) add_site(std::move(site));
+  arithmetic_.add_effective(part.effective);
+  return std::move(part.outputs);
 }
 
 Runner& Lowering::runner() {
@@ -104,7 +159,7 @@ Lowering::Outcome Lowering::run() && {
       require(!has_output(index) || outputs_[index], "it lists an output {}, which it does not give", index);
     }
   });
-  return {std::move(outputs_), std::move(inner_), used_runner_};
+  return {std::move(outputs_), std::move(inner_), used_runner_, std::move(sites_), arithmetic_.effective()};
 }
 
 }  // namespace qref

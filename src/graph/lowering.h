@@ -3,12 +3,12 @@
 
 #include <functional>
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include "graph/arithmetic.h"
+#include "arithmetic/description.h"
 #include "graph/builder.h"
 #include "graph/program.h"
+#include "qref/inner_values.h"
 
 namespace qref {
 
@@ -29,12 +29,12 @@ class Lowering {
   /// Whether the caller asks for the inner value of this name.
   using Keeps = std::function<bool(const std::string& name)>;
 
-  /// `runner` is null when the model is only being checked.
-  Lowering(Builder& builder, const Program& program, const Operation& operation, Values inputs, Arithmetic arithmetic,
+  /// `asked` is Description::at() this operation. `runner` is null when the model is only being checked.
+  Lowering(Builder& builder, const Program& program, const Operation& operation, Values inputs, Description asked,
            Runner* runner, Keeps keeps = {});
 
   const OperationInfo& info() const { return operation_.info; }
-  const Arithmetic& arithmetic() const { return arithmetic_; }
+  Arithmetic& arithmetic() { return arithmetic_; }
   const Limits& limits() const { return builder_.limits(); }
   Builder& builder() const { return builder_; }
 
@@ -54,11 +54,23 @@ class Lowering {
   /// Invalid unless `value` has the declared type and shape. Does nothing unless has_output(index).
   void set_output(Dim index, Value value);
 
-  /// Lets users ask for an inner value, as "<first output's name>.<role>".
-  void expose(std::string_view role, Value value);
+  /// Lets users ask for an inner value, as "<first output>.<role>", or "<first output>.<label>_<role>".
+  void expose(InnerRole role, Value value, const std::string& label = "");
+  void expose(InnerRole role, Value value, const Site& site);
 
-  /// Whether they have. A value that is made only to be seen costs nothing, against any limit, unless it is.
-  bool is_kept(std::string_view role) const;
+  /// The same for a gate, sum or state of a recurrent cell, as "<first output>.<label>".
+  void expose_state(const std::string& label, Value value);
+
+  /// Whether the caller has asked for it. A value that only users look at should not be built otherwise.
+  bool is_kept(InnerRole role, const std::string& label = "") const;
+  bool is_kept(InnerRole role, const Site& site) const;
+
+  /// Notes for `inspect` and `diff` what a site computes: with the switches applied, or in a way that none changes.
+  void record(const Site& site, std::string arithmetic);
+  void record_fixed(const Site& site, std::string arithmetic);
+
+  /// Lowers another program's operation as a part of this one, under this one's switches. Gives its outputs.
+  Values lower_part(const Program& program, const Operation& operation, Values inputs);
 
   Value constant(Tensor tensor) const { return builder_.constant(std::move(tensor)); }
 
@@ -79,24 +91,30 @@ class Lowering {
   std::vector<Tensor> tensors(const Values& values) const;
   Values constants(const std::vector<Tensor>& elements) const;
 
-  /// Leaves the rest of this lowering until a run, for a rule that the model alone cannot be held to.
+  /// While the model is only being checked, stops this lowering: for a rule that depends on what a run binds.
   void defer_to_run() const;
 
   struct Inner {
     std::string name;
     Value value;
+    InnerRole role = InnerRole::none;
+    std::string label;
   };
   struct Outcome {
     Values outputs;
     std::vector<Inner> inner;
     bool used_runner = false;
+    std::vector<SiteArithmetic> sites;
+    EntrySet effective;  ///< See Arithmetic::effective().
   };
 
   /// Calls the operation's lowering function. Errors are attributed to the operation.
   Outcome run() &&;
 
  private:
-  std::string inner_name(std::string_view role) const;
+  std::string inner_name(InnerRole role, const std::string& label, char separator) const;
+  void add_inner(InnerRole role, Value value, const std::string& label, char separator);
+  void add_site(SiteArithmetic site);
 
   Builder& builder_;
   const Program& program_;
@@ -107,6 +125,7 @@ class Lowering {
   Keeps keeps_;
   Values outputs_;
   std::vector<Inner> inner_;
+  std::vector<SiteArithmetic> sites_;
   bool used_runner_ = false;
 };
 

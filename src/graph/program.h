@@ -13,8 +13,8 @@
 
 namespace qref {
 
-class ArithmeticRules;
 class Lowering;
+struct Description;
 struct Program;
 
 /// An index into Program::tensors.
@@ -55,9 +55,12 @@ struct Program {
   std::vector<TensorId> inputs;
   std::vector<TensorId> outputs;
 
+  /// The format's own integer arithmetic, which lasts as long as the process.
+  const Description* arithmetic = nullptr;
+
   /// For a format in which an arithmetic switch makes one operation of several: the program to run instead, with the
   /// same tensors, or null if no switch applies.
-  std::function<std::shared_ptr<const Program>(const Program&, const ArithmeticRules&)> regroup;
+  std::function<std::shared_ptr<const Program>(const Program&, const Description&)> regroup;
 };
 
 enum class OperationOrder { as_listed, any };

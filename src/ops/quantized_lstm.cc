@@ -1,20 +1,24 @@
 #include "ops/quantized_lstm.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <span>
 #include <string_view>
 #include <utility>
 
+#include "ops/rescale.h"
 #include "quant/fixed_point.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
+#include "tensor/float_format.h"
 
 namespace qref::ops {
 namespace {
 
 using enum ElementType;
 using enum QuantizedLstm::Gate;
+using Factor = QuantizedLstm::Factor;
 using Gate = QuantizedLstm::Gate;
 using In = QuantizedLstm::In;
 using Out = QuantizedLstm::Out;
@@ -34,7 +38,7 @@ std::int64_t rounding_shift(std::int64_t value, int shift) { return shift_right(
 
 /// The 32-bit arithmetic of one element. It knows its place, to report an overflow.
 struct Int32Math {
-  Rounding rounding;
+  const QuantizedLstm& op;
   std::string_view part;
   Dim element;  ///< Row-major.
 
@@ -45,14 +49,42 @@ struct Int32Math {
     return static_cast<std::int32_t>(value);
   }
 
-  /// S(value, factor) + addend. A factor of 1 or more is applied as a left shift and then a factor below 1.
-  std::int32_t scale(std::int32_t value, Multiplier factor, std::int32_t addend = 0) const {
-    if (value == 0) return addend;
+  /// S(value, factor) + addend.
+  std::int32_t scale(std::int32_t value, const Factor& factor, std::int32_t addend = 0) const {
+    return fit(scaled(value, factor, 0) + addend, "the rescaled sum");
+  }
+
+  /// The same for a zero point, which may be added before the rounding.
+  std::int32_t scale_to_output(std::int32_t value, const Factor& factor, std::int32_t zero) const {
+    return fit(scaled(value, factor, zero), "the rescaled sum");
+  }
+
+ private:
+  std::int64_t scaled(std::int32_t value, const Factor& factor, std::int32_t zero) const {
+    if (value == 0) return zero;
+    return op.float_type ? by_float(value, factor.real, zero) : by_multiplier(value, factor, zero);
+  }
+
+  /// A factor of 1 or more is applied as a left shift and then a factor below 1.
+  std::int64_t by_multiplier(std::int32_t value, Multiplier factor, std::int32_t zero) const {
     const int left_shift = std::max(31 - factor.shift, 0);
     if (left_shift > 31 || !std::in_range<std::int32_t>(std::int64_t{value} << left_shift)) {
       unpredictable("{}, element {}: {} shifted left by {} is outside int32", part, element, value, left_shift);
     }
-    return fit(apply_multiplier(value, factor, rounding) + addend, "the rescaled sum");
+    const Rescale rescale{.rounding = op.rounding,
+                          .output_zero = zero,
+                          .second_rounding = op.second_rounding,
+                          .zero_before_round = op.zero_before_round};
+    return rescale.rounded(std::int64_t{value} * factor.multiplier, factor.shift) + zero;
+  }
+
+  /// A result beyond 2^30 is going to be saturated to 16 bits or fewer, so it is given as 2^30.
+  std::int64_t by_float(std::int32_t value, double factor, std::int32_t zero) const {
+    const auto p = [this](double x) { return round_to(*op.float_type, x); };
+    const double steps = p(p(value) * p(factor));
+    const double whole =
+        op.zero_before_round ? round_whole(p(steps + zero), op.rounding) : round_whole(steps, op.rounding) + zero;
+    return static_cast<std::int64_t>(std::clamp(whole, -0x1p30, 0x1p30));
   }
 };
 
@@ -64,21 +96,26 @@ std::span<T> of_gate(const Tensor& result, Gate gate) {
 }
 
 /// sums[b, r] = sum over k of weights[r, k] * (x[b, k] - zero), plus bias[r]. Absent weights give zeros.
-void accumulate(std::string_view part, const Tensor& weights, const Tensor& x, std::int32_t zero, const Tensor& bias,
-                std::span<std::int32_t> sums) {
+void accumulate(const QuantizedLstm& op, std::string_view part, const Tensor& weights, const Tensor& x,
+                std::int32_t zero, const Tensor& bias, std::span<std::int32_t> sums) {
   if (!weights) {
     std::ranges::fill(sums, 0);
     return;
   }
   const Dim rows = weights.dim(0);
   const Dim depth = weights.dim(1);
+  const Shape shape{x.dim(0), rows};
+  // A sum that must fit is held in 64 bits and checked here, where the message can name its part of the cell.
+  const bool must_fit = op.accumulation == Accumulation::total_fits;
+  IntegerAccumulator accumulator(must_fit ? int64 : int32, op.accumulation);
   for (Dim b = 0; b < x.dim(0); ++b) {
     for (Dim r = 0; r < rows; ++r) {
-      std::int64_t sum = bias ? bias.data<std::int32_t>()[r] : 0;
       for (Dim k = 0; k < depth; ++k) {
-        sum += weights.data<std::int8_t>()[r * depth + k] * (x.data<std::int8_t>()[b * depth + k] - zero);
+        accumulator.add_product(x.data<std::int8_t>()[b * depth + k], zero, weights.data<std::int8_t>()[r * depth + k],
+                                0);
       }
-      sums[b * rows + r] = Int32Math{.part = part, .element = b * rows + r}.fit(sum, "the accumulator");
+      const std::int64_t sum = accumulator.finish(bias ? bias.data<std::int32_t>()[r] : 0, b * rows + r, shape);
+      sums[b * rows + r] = Int32Math{op, part, b * rows + r}.fit(must_fit ? sum : wrap(sum, int32), "the accumulator");
     }
   }
 }
@@ -105,7 +142,7 @@ class GateSteps {
   }
 
  private:
-  Int32Math at(Dim element) const { return {op_.rounding, kGateNames[gate_], element}; }
+  Int32Math at(Dim element) const { return {op_, kGateNames[gate_], element}; }
 
   /// Step 1. The sum saturates after each term.
   void add_accumulators() const {
@@ -136,7 +173,8 @@ class GateSteps {
       sum += a;
       sum_of_squares += a * a;
     }
-    const auto [mean, inverse_deviation] = QuantizedLstm::row_statistics(sum, sum_of_squares, units);
+    const auto [mean, inverse_deviation] =
+        QuantizedLstm::row_statistics(sum, sum_of_squares, units, multipliers_.least_variance);
 
     for (Dim u = 0; u < units; ++u) {
       const Int32Math math = at(b * units + u);
@@ -174,11 +212,16 @@ std::span<const std::int16_t> coupled_input_gate(std::span<const std::int16_t> f
 
 }  // namespace
 
+QuantizedLstm::Factor::Factor(Multiplier fixed)
+    : Factor(fixed, std::ldexp(static_cast<double>(fixed.multiplier), -fixed.shift)) {}
+
 // Every division here rounds toward zero, so the variance is too small unless U is a power of two.
-QuantizedLstm::RowStatistics QuantizedLstm::row_statistics(std::int64_t sum, std::int64_t sum_of_squares, Dim units) {
+QuantizedLstm::RowStatistics QuantizedLstm::row_statistics(std::int64_t sum, std::int64_t sum_of_squares, Dim units,
+                                                           std::int32_t least_variance) {
   const std::int64_t mean = 1024 * sum / units;
   const std::int64_t variance = (sum_of_squares * ((1 << 20) / units) - mean * mean) / (1 << 20);  // At most 2^30.
-  return {static_cast<std::int32_t>(mean), fixed_point::inverse_sqrt(static_cast<std::int32_t>(variance))};
+  return {static_cast<std::int32_t>(mean),
+          fixed_point::inverse_sqrt(variance < 1 ? least_variance : static_cast<std::int32_t>(variance))};
 }
 
 Specs QuantizedLstm::infer(InputSpecs in) const {
@@ -235,14 +278,14 @@ double QuantizedLstm::work(InputSpecs in, InputSpecs out) const {
 void QuantizedLstm::run(Inputs in, Outputs out) const {
   for (const Gate gate : kGates) {
     const Tensor bias = in[In::kLayerNormWeights + gate] ? Tensor{} : in[In::kBias + gate];
-    accumulate(kGateNames[gate], in[In::kInputWeights + gate], in[In::kInput], input_zero, bias,
+    accumulate(*this, kGateNames[gate], in[In::kInputWeights + gate], in[In::kInput], input_zero, bias,
                of_gate<std::int32_t>(out[Out::kInputAccumulators], gate));
-    accumulate(kGateNames[gate], in[In::kRecurrentWeights + gate], in[In::kPreviousOutput], output_zero, {},
+    accumulate(*this, kGateNames[gate], in[In::kRecurrentWeights + gate], in[In::kPreviousOutput], output_zero, {},
                of_gate<std::int32_t>(out[Out::kRecurrentAccumulators], gate));
   }
   update_cell(in, out);
   const Tensor& sums = out[Out::kProjectionAccumulators];
-  accumulate("projection", in[In::kProjectionWeights], out[Out::kHidden], hidden_zero, in[In::kProjectionBias],
+  accumulate(*this, "projection", in[In::kProjectionWeights], out[Out::kHidden], hidden_zero, in[In::kProjectionBias],
              std::span(writable<std::int32_t>(sums), sums.size()));
   write_output(in, out);
 }
@@ -266,9 +309,9 @@ void QuantizedLstm::update_cell(Inputs in, Outputs out) const {
   const auto o = values_of(output_gate, out[Out::kCell]);
   auto* const hidden = writable<std::int8_t>(out[Out::kHidden]);
   for (Dim j = 0; j < previous_cell.size(); ++j) {
-    const Int32Math math{rounding, "hidden state", j};
+    const Int32Math math{*this, "hidden state", j};
     const std::int32_t product = o[j] * fixed_point::tanh(cell[j], cell_integer_bits);
-    hidden[j] = saturated<std::int8_t>(math.scale(product, hidden_multiplier, hidden_zero));
+    hidden[j] = saturated<std::int8_t>(math.scale_to_output(product, hidden_multiplier, hidden_zero));
   }
 }
 
@@ -280,8 +323,8 @@ void QuantizedLstm::write_output(Inputs in, Outputs out) const {
   }
   const Tensor& sums = out[Out::kProjectionAccumulators];
   for (Dim j = 0; j < sums.size(); ++j) {
-    const Int32Math math{rounding, "projection", j};
-    const std::int32_t value = math.scale(sums.data<std::int32_t>()[j], projection_multiplier, output_zero);
+    const Int32Math math{*this, "projection", j};
+    const std::int32_t value = math.scale_to_output(sums.data<std::int32_t>()[j], projection_multiplier, output_zero);
     output[j] = saturated<std::int8_t>(std::clamp(value, projection_range.low, projection_range.high));
   }
 }

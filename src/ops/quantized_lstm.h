@@ -3,13 +3,15 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 
+#include "ops/accumulator.h"
 #include "ops/operator.h"
 #include "qref/rounding.h"
 
 namespace qref::ops {
 
-/// B is the batch, I the input size, U the number of units and O the output size. S(v, m) is apply_multiplier(),
+/// B is the batch, I the input size, U the number of units and O the output size. S(v, m) is v * m, rounded,
 /// R(v, n) is v / 2^n with halves away from zero, and satN clamps to N signed bits.
 ///
 ///   1. Gate sum    a = sat16(S(W (x - input_zero) + bias, input))
@@ -58,11 +60,18 @@ struct QuantizedLstm {
     static constexpr int kProjectionAccumulators = 7;  ///< The operand of S in step 7, int32 [B, O]
   };
 
+  /// The m of an S, in both forms: S reads `real` if it works in floats.
+  struct Factor : Multiplier {
+    Factor(Multiplier fixed = {});  // NOLINT(google-explicit-constructor)
+    Factor(Multiplier fixed, double as_float) : Multiplier(fixed), real(as_float) {}
+    double real;
+  };
   struct GateMultipliers {
-    Multiplier input;
-    Multiplier recurrent;
-    Multiplier peephole;
-    Multiplier layer_norm;
+    Factor input;
+    Factor recurrent;
+    Factor peephole;
+    Factor layer_norm;
+    std::int32_t least_variance = 1;  ///< Step 3 takes this for a variance below 1.
   };
   struct Range {
     std::int32_t low;
@@ -70,9 +79,16 @@ struct QuantizedLstm {
   };
 
   std::array<GateMultipliers, 4> multipliers;
-  Multiplier hidden_multiplier;
-  Multiplier projection_multiplier;
-  Rounding rounding = Rounding::twice;  ///< Of S.
+  Factor hidden_multiplier;
+  Factor projection_multiplier;
+
+  // S is a Rescale with these attributes, or if there is a float type, a Quantize that multiplies in it.
+  Rounding rounding = Rounding::twice;
+  Rounding second_rounding = Rounding::half_away;
+  bool zero_before_round = false;  ///< In steps 6 and 7.
+  std::optional<ElementType> float_type;
+
+  Accumulation accumulation = Accumulation::total_fits;  ///< Of the sums of products, in int32.
   std::int32_t input_zero = 0;
   std::int32_t hidden_zero = 0;
   std::int32_t output_zero = 0;
@@ -92,7 +108,8 @@ struct QuantizedLstm {
     std::int32_t mean;
     Multiplier inverse_deviation;
   };
-  static RowStatistics row_statistics(std::int64_t sum, std::int64_t sum_of_squares, Dim units);
+  static RowStatistics row_statistics(std::int64_t sum, std::int64_t sum_of_squares, Dim units,
+                                      std::int32_t least_variance);
 
   // The parts of run() between its matrix products.
 

@@ -12,40 +12,58 @@ bool fits_bits(std::int64_t value, std::int64_t bits) {
   return -(std::int64_t{1} << (bits - 1)) <= value && value < (std::int64_t{1} << (bits - 1));
 }
 
-// How many bits, the sign included, x - input_zero may take.
-std::int64_t value_bits(Rescale::Domain domain, std::int64_t shift) {
+/// What a domain allows at one shift.
+struct Bounds {
+  std::int64_t least_multiplier;
+  std::int64_t most_multiplier;
+  std::int64_t least_shift;
+  std::int64_t value_bits;  ///< Of x - input_zero, the sign included.
+};
+
+Bounds bounds_of(Rescale::Domain domain, std::int64_t shift) {
   switch (domain) {
-    case Rescale::shifted_int32: return std::min<std::int64_t>(shift + 1, 32);
-    case Rescale::scale32: return std::min<std::int64_t>(shift, 32);
-    case Rescale::scale16: break;
+    case Rescale::shifted_int32: return {INT32_MIN, INT32_MAX, 0, std::min<std::int64_t>(shift + 1, 32)};
+    case Rescale::scale32: return {0, INT32_MAX, 2, std::min<std::int64_t>(shift, 32)};
+    case Rescale::scale16: return {0, INT16_MAX, 2, 48};
+    case Rescale::wide: return {-INT32_MAX, INT32_MAX, 18, 48};
   }
-  return 48;
+  internal_error("a rescale has an unknown domain");
 }
 
-// product / 2^shift, rounded.
-std::int64_t rounded(std::int64_t product, int shift, const Rescale& how) {
-  Rounding rounding = how.rounding;
-  if (rounding == Rounding::twice && shift > 31) {
-    product = shift_right(product, 31, Rounding::half_up);
-    shift -= 31;
-    rounding = how.second_rounding;
-  }
-  if (!how.zero_before_round || shift == 0) return shift_right(product, shift, rounding);
-
-  // output_zero * 2^shift may not fit. But a rounding sees only the sum's sign and parity, the fraction's first bit,
-  // and whether any other is set; so a small stand-in with two bits of fraction goes up exactly when the sum would.
-  const std::int64_t below = product >> shift;
-  const std::int64_t sum = below + how.output_zero;
-  const std::int64_t stand_in = (sum < 0 ? -2 : 0) + (sum & 1);
-  const std::int64_t half = std::int64_t{1} << (shift - 1);
-  const std::int64_t fraction = ((product & half) != 0 ? 2 : 0) + ((product & (half - 1)) != 0 ? 1 : 0);
-  return below + shift_right(4 * stand_in + fraction, 2, rounding) - stand_in;
+// value * multiplier / 2^16, for a product of up to 79 bits. The lowest bit is set if any that were dropped was,
+// so that rounding off two or more further bits gives what rounding the exact product would.
+std::int64_t product_less_16_bits(std::int64_t value, std::int64_t multiplier) {
+  const std::int64_t low_part = (value & 0xFFFF) * multiplier;
+  return ((value >> 16) * multiplier + (low_part >> 16)) | ((low_part & 0xFFFF) != 0 ? 1 : 0);
 }
 
 }  // namespace
 
+std::int64_t Rescale::rounded(std::int64_t product, int shift, int first_bit) const {
+  Rounding last = rounding == Rounding::twice ? Rounding::half_up : rounding;
+  if (rounding == Rounding::twice && shift > first_bit) {
+    product = shift_right(product, first_bit, Rounding::half_up);
+    shift -= first_bit;
+    last = second_rounding;
+  }
+  if (!zero_before_round || shift == 0) return shift_right(product, shift, last);
+
+  // Adding output_zero * 2^shift to the product could overflow. But whether a number rounds up depends only on its
+  // sign, its parity, the first bit of its fraction, and whether any later bit is set. So a small number that has
+  // those four in common with the sum is rounded in its place.
+  const std::int64_t below = product >> shift;
+  const std::int64_t sum = below + output_zero;
+  const std::int64_t small_whole = (sum < 0 ? -2 : 0) + (sum & 1);
+  const std::int64_t half = std::int64_t{1} << (shift - 1);
+  const std::int64_t quarters = ((product & half) != 0 ? 2 : 0) + ((product & (half - 1)) != 0 ? 1 : 0);
+  return below + shift_right(4 * small_whole + quarters, 2, last) - small_whole;
+}
+
 Specs Rescale::infer(InputSpecs in) const {
-  for (const ElementType each : {in[0].type, in[1].type, in[2].type, type}) {
+  require(
+      is_integer(in[0].type) && (bit_width(in[0].type) <= 48 || (in[0].type == ElementType::int64 && input_zero == 0)),
+      "a rescale reads {}, expected an integer of up to 48 bits, or int64 with no zero point", in[0].type);
+  for (const ElementType each : {in[1].type, in[2].type, type}) {
     require(is_integer(each) && bit_width(each) <= 48, "a rescale has type {}, expected an integer of up to 48 bits",
             each);
   }
@@ -61,13 +79,11 @@ void Rescale::run(Inputs in, Outputs out) const {
   std::vector<std::int64_t> x = widen<std::int64_t>(in[0]);
   const std::vector<std::int64_t> multiplier = widen<std::int64_t>(in[1], shape);
   const std::vector<std::int64_t> shift = widen<std::int64_t>(in[2], shape);
-  const std::int64_t least_multiplier = domain == shifted_int32 ? INT32_MIN : 0;
-  const std::int64_t most_multiplier = domain == scale16 ? INT16_MAX : INT32_MAX;
-  const std::int64_t least_shift = domain == shifted_int32 ? 0 : 2;
   const std::int64_t low = lowest(type);
   const std::int64_t high = highest(type);
 
   for (Dim i = 0; i < std::ssize(x); ++i) {
+    const auto [least_multiplier, most_multiplier, least_shift, bits] = bounds_of(domain, shift[i]);
     if (multiplier[i] < least_multiplier || multiplier[i] > most_multiplier) {
       unpredictable("the multiplier of element {} is {}, expected {} to {}", coordinates(i, shape), multiplier[i],
                     least_multiplier, most_multiplier);
@@ -76,12 +92,14 @@ void Rescale::run(Inputs in, Outputs out) const {
       unpredictable("the shift of element {} is {}, expected {} to 62", coordinates(i, shape), shift[i], least_shift);
     }
     const std::int64_t value = x[i] - input_zero;
-    if (const std::int64_t bits = value_bits(domain, shift[i]); !fits_bits(value, bits)) {
+    if (!fits_bits(value, bits)) {
       unpredictable("element {} less its zero point is {}, outside the {} bits that a shift of {} allows",
                     coordinates(i, shape), value, bits, shift[i]);
     }
-    // The product has at most 32 + 31 or 48 + 15 bits.
-    const std::int64_t scaled = rounded(value * multiplier[i], static_cast<int>(shift[i]), *this);
+    // In every other domain the product has at most 32 + 31 or 48 + 15 bits.
+    const auto count = static_cast<int>(shift[i]);
+    const std::int64_t scaled = domain == wide ? rounded(product_less_16_bits(value, multiplier[i]), count - 16, 15)
+                                               : rounded(value * multiplier[i], count);
     if (!fits_bits(scaled, 32) || !fits_bits(scaled + output_zero, 32)) {
       unpredictable("element {} scales to {}, which with and without the zero point {} must fit int32",
                     coordinates(i, shape), scaled, output_zero);

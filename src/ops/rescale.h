@@ -9,7 +9,7 @@ namespace qref::ops {
 /// (x, multiplier, shift), all integers, the last two broadcast to x:
 /// y = saturate(round((x - input_zero) * multiplier / 2^shift) + output_zero).
 /// With v = x - input_zero, it is unpredictable unless v is in the domain and the rounded value fits int32,
-/// both before and after output_zero is added.
+/// both before and after output_zero is added. An int64 x takes no input_zero.
 struct Rescale {
   static constexpr Traits kTraits{.name = "Rescale", .elementwise = true};
   enum Domain {
@@ -19,6 +19,8 @@ struct Rescale {
     scale32,
     /// 0 <= multiplier < 2^15, 2 <= shift <= 62, and v fits int48: TOSA's apply_scale_16.
     scale16,
+    /// 18 <= shift <= 62, and v fits int48: the 64-bit sums of layers with 16-bit activations.
+    wide,
   };
   ElementType type;
   Rounding rounding = Rounding::twice;
@@ -33,6 +35,10 @@ struct Rescale {
   Specs infer(InputSpecs in) const;
   static constexpr auto work = linear_work;
   void run(Inputs in, Outputs out) const;
+
+  /// product / 2^shift, rounded as the attributes say, without output_zero. A double rounding first rounds at
+  /// `first_bit`, if the shift is longer than that.
+  std::int64_t rounded(std::int64_t product, int shift, int first_bit = 31) const;
 };
 
 }  // namespace qref::ops

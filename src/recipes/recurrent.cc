@@ -4,6 +4,9 @@
 
 #include "graph/expressions.h"
 #include "ops/lstm.h"
+#include "ops/products.h"
+#include "recipes/activations.h"
+#include "tensor/error.h"
 
 namespace qref {
 namespace {
@@ -31,6 +34,16 @@ Value blocks_in_order(Value x, const Dims& order) {
   Values blocks;
   for (const Dim block : order) blocks.push_back(slice(x, 1, block * units, units));
   return concat(blocks, 1);
+}
+
+Value activated(const ops::Activation& activation, Value x) {
+  using enum ops::Activation::Function;
+  if (activation.function == identity) return x;
+  if (activation.function == ops::Activation::relu) return qref::relu(x);
+  if (activation.function == bounded) return clamp(x, activation.alpha, activation.beta);
+  if (activation.function == tanh) return unary(ops::Unary::tanh, x);
+  if (activation.function == sigmoid) return unary(ops::Unary::sigmoid, x);
+  internal_error("an SVDF is given an activation that it does not have");
 }
 
 }  // namespace
@@ -71,7 +84,7 @@ RecurrentOperands with_gates_reordered(RecurrentOperands operands, const Dims& o
 void expose_steps(Lowering& op, const RecurrentResults& results, const std::function<Value(Value)>& to_source_layout,
                   std::string_view prefix) {
   const auto expose = [&](const char* role, Value steps) {
-    op.expose(std::string(prefix) + role, to_source_layout(steps));
+    op.expose_state(std::string(prefix) + role, to_source_layout(steps));
   };
   const auto expose_gates = [&](const std::vector<const char*>& roles) {
     const Value gates = results.gate_steps;
@@ -85,6 +98,27 @@ void expose_steps(Lowering& op, const RecurrentResults& results, const std::func
     expose_gates({"update_gate", "reset_gate", "new_gate"});
   }
   expose("hidden", results.hidden_steps);
+}
+
+Value stacked_gates(const std::array<Value, 4>& gates) {
+  if (!gates[1]) return {};
+  Values parts{gates[0] ? gates[0] : gates[1]};
+  for (const Value part : {gates[1], gates[2], gates[3]}) {
+    if (part) parts.push_back(part);
+  }
+  return concat(parts, 0);
+}
+
+SvdfResults float_svdf(const Svdf& layer) {
+  const Dim units = layer.time_weights.dim(0) / layer.rank;
+  const Value response =
+      emit(ops::MatMul{ElementType::float64}, {layer.x, transpose(layer.feature_weights, {1, 0}), {}, {}, {}});
+  const Value memory = concat({to_float64(layer.older_responses), insert_axis(response, 2)}, 2);
+  const Value terms =
+      reshape(memory * to_float64(layer.time_weights), {layer.x.dim(0), units, layer.rank * memory.dim(2)});
+  Value sum = remove_axes(reduce(ops::Binary::add, terms, {2}), {2});
+  if (layer.bias) sum = sum + to_float64(layer.bias);
+  return {cast(activated(layer.activation, sum), layer.x.type()), cast(memory, layer.x.type())};
 }
 
 }  // namespace qref

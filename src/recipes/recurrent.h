@@ -1,11 +1,13 @@
 // Lowering recurrent layers onto Rnn, Gru and Lstm.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <string_view>
 #include <vector>
 
 #include "graph/lowering.h"
+#include "ops/activation.h"
 
 namespace qref {
 
@@ -49,5 +51,25 @@ RecurrentOperands with_gates_reordered(RecurrentOperands operands, const Dims& o
 /// Exposes every step's "<prefix>hidden", "<prefix>cell", "<prefix>input_gate" and so on, through `to_source_layout`.
 void expose_steps(Lowering& op, const RecurrentResults& results,
                   const std::function<Value(Value)>& to_source_layout = std::identity{}, std::string_view prefix = "");
+
+/// An LSTM operand from one value for each gate: input, forget, cell, output. Absent if the forget gate has none.
+/// A coupled input gate has none either; the forget gate's rows fill its place, and count for nothing.
+Value stacked_gates(const std::array<Value, 4>& gates);
+
+/// Each filter remembers its last responses to x. A unit is the sum of `rank` filters' memories, weighted by time.
+struct Svdf {
+  Value x;                ///< [batch, n]
+  Value feature_weights;  ///< [filters, n]
+  Value time_weights;     ///< [filters, slots]
+  Value bias;             ///< [filters / rank], or absent.
+  Value older_responses;  ///< [batch, filters, slots - 1], oldest first.
+  Dim rank;
+  ops::Activation activation;  ///< identity, relu, bounded, tanh or sigmoid.
+};
+struct SvdfResults {
+  Value output;
+  Value memory;  ///< [batch, filters, slots]: the older responses, and then this step's.
+};
+SvdfResults float_svdf(const Svdf& layer);
 
 }  // namespace qref

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "arithmetic/settings.h"
 #include "graph/expressions.h"
+#include "quant/multiplier.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
 
@@ -12,146 +14,209 @@ namespace {
 
 using enum ElementType;
 
-bool is_fixed_point(Arithmetic::Scaling scaling) {
-  return scaling == Arithmetic::single_rounding || scaling == Arithmetic::double_rounding;
+/// A real factor for each element of a shape.
+struct Reals {
+  Shape shape;
+  std::vector<double> values;
+};
+
+// The factors that scales give. Run-time scales are read, so the graph then holds only while they stay the same.
+Reals derived_factors(const Factor& factor, Derivation derivation) {
+  if (const auto* ratio = std::get_if<ScaleRatio>(&factor)) return {{}, {derive(*ratio, derivation)}};
+  const auto& scales = std::get<Scales>(factor);
+  Reals reals;
+  for (const Value scale : {scales.first, scales.second, scales.divisor}) {
+    if (scale) reals.shape = broadcast_shapes(reals.shape, scale.shape());
+  }
+  const auto elements = [&](Value scale) {
+    return scale ? widen<double>(scale.builder().known(scale), reals.shape)
+                 : std::vector<double>(element_count(reals.shape), 1);
+  };
+  const std::vector<double> first = elements(scales.first);
+  const std::vector<double> second = elements(scales.second);
+  const std::vector<double> divisor = elements(scales.divisor);
+  for (std::size_t i = 0; i < first.size(); ++i)
+    reals.values.push_back(derive({first[i], second[i], divisor[i]}, derivation));
+  return reals;
 }
 
-// Keeps the top 16 of a multiplier's 32 bits.
-std::int64_t cut_to_16_bits(std::int64_t multiplier, Rounding rounding) {
-  return std::min<std::int64_t>(shift_right(multiplier, 16, rounding), INT16_MAX) * 65536;
+bool varies(const Scales& scales) {
+  return std::ranges::any_of(Values{scales.first, scales.second, scales.divisor},
+                             [](Value scale) { return scale && !scale.builder().is_constant(scale); });
 }
 
-// multiplier / 2^shift for each element of their common shape. A shift that Rescale will refuse is kept harmless.
-Value real_factors(Lowering& op, Value multiplier, Value shift, ElementType type) {
-  const Shape shape = broadcast_shapes(multiplier.shape(), shift.shape());
-  std::vector<double> reals = widen<double>(op.builder().known(multiplier), shape);
-  const Dims shifts = widen<std::int64_t>(op.builder().known(shift), shape);
+// The steps of derive() as nodes, so that scales may change from run to run at no cost.
+Value derived_in_graph(const Scales& scales, Derivation derivation) {
+  const auto in_float32 = [](Value x) { return to_float64(cast(x, float32)); };
+  Value ratio = to_float64(scales.first);
+  if (scales.second) ratio = ratio * to_float64(scales.second);
+  if (derivation != Derivation::binary64) ratio = in_float32(ratio);
+  if (scales.divisor) ratio = ratio / to_float64(scales.divisor);
+  return derivation == Derivation::float32 ? in_float32(ratio) : ratio;
+}
+
+void require_finite(const Reals& reals) {
+  for (const double real : reals.values)
+    require(std::isfinite(real), "the scales give a multiplier of {}, expected a finite one", real);
+}
+
+// The multiplier and shift that a site works with.
+GivenMultiplier fixed_point_factor(Lowering& op, const Requantizer& how, const Factor& factor) {
+  if (const auto* given = std::get_if<GivenMultiplier>(&factor)) {
+    if (!how.multiplier_cut) return *given;
+    Dims multipliers = known_integers(given->multiplier);
+    for (Dim& multiplier : multipliers) multiplier = how.cut(multiplier);
+    GivenMultiplier cut = *given;
+    cut.multiplier = op.constant(tensor_of_integers(given->multiplier.type(), given->multiplier.shape(), multipliers));
+    return cut;
+  }
+  const Reals reals = derived_factors(factor, *how.derivation);
+  require_finite(reals);
+  Dims multipliers;
+  Dims shifts;
+  for (const double real : reals.values) {
+    const Multiplier fixed = how.fixed_point_factor(real);
+    multipliers.push_back(fixed.multiplier);
+    shifts.push_back(fixed.shift);
+  }
+  return {op.constant(tensor_of_integers(int32, reals.shape, multipliers)),
+          op.constant(tensor_of_integers(int32, reals.shape, shifts))};
+}
+
+// multiplier / 2^shift as a float. The shift is limited only to keep it an int: Rescale refuses one that large.
+Value as_float(Lowering& op, const GivenMultiplier& factor, ElementType type) {
+  const Shape shape = broadcast_shapes(factor.multiplier.shape(), factor.shift.shape());
+  std::vector<double> reals = widen<double>(op.builder().known(factor.multiplier), shape);
+  const Dims shifts = widen<std::int64_t>(op.builder().known(factor.shift), shape);
   for (std::size_t i = 0; i < reals.size(); ++i)
     reals[i] = std::ldexp(reals[i], -static_cast<int>(std::clamp<Dim>(shifts[i], -64, 64)));
   return op.constant(tensor_of_floats(type, shape, reals));
 }
 
-// The zero points and the result's type are those of `like`.
-Value by_float_factor(Lowering& op, const ops::Rescale& like, Value x, Value factor, std::string_view prefix) {
-  op.expose(text("{}multiplier", prefix), factor);
-  if (like.input_zero != 0)
-    x = cast(x, bit_width(x.type()) < 32 ? int32 : int64) - static_cast<double>(like.input_zero);
-  const Value zero = op.constant(tensor_of_integers(like.type, {}, {like.output_zero}));
-  return quantize(op, {.type = like.type, .precision = factor.type(), .multiply = true}, x, factor, zero, prefix);
+Value emit_quantize(Lowering& op, const Site& site, ops::Quantize attributes, Value x, Value scale, Value zero) {
+  const Value y = emit(attributes, {x, scale, zero});
+  if (op.is_kept(InnerRole::unrounded, site)) {
+    attributes.type = float64;
+    attributes.saturate_float = false;
+    op.expose(InnerRole::unrounded, emit(attributes, {x, scale, Value()}), site);
+  }
+  return y;
 }
 
-// A direction of rounding asks for one rounding, unless two are asked for as well. A tie rule keeps the format's count.
-ops::Rescale switched(ops::Rescale attributes, const Arithmetic& arithmetic) {
-  const bool directed = arithmetic.rounding == Rounding::down || arithmetic.rounding == Rounding::toward_zero;
-  const bool twice = arithmetic.scaling ? arithmetic.scaling == Arithmetic::double_rounding
-                                        : attributes.rounding == Rounding::twice && !directed;
-  const Rounding own_single = attributes.rounding == Rounding::twice ? Rounding::half_up : attributes.rounding;
-  attributes.rounding = twice ? Rounding::twice : arithmetic.rounding.value_or(own_single);
-  if (twice) attributes.second_rounding = arithmetic.rounding.value_or(attributes.second_rounding);
-  attributes.zero_before_round = arithmetic.zero_before_round.value_or(attributes.zero_before_round);
-  return attributes;
+Value in_floats(Lowering& op, const Site& site, const Requantizer& how, Value x, const Factor& factor, Value zero) {
+  const Value multiplier = float_factor(op, how, factor);
+  op.expose(InnerRole::multiplier, multiplier, site);
+  if (const auto* given = std::get_if<GivenMultiplier>(&factor); given != nullptr && given->input_zero != 0)
+    x = cast(x, bit_width(x.type()) < 32 ? int32 : int64) - static_cast<double>(given->input_zero);
+  const ops::Quantize attributes{.type = zero.type(),
+                                 .precision = how.precision(),
+                                 .rounding = how.rounding,
+                                 .multiply = true,
+                                 .zero_before_round = how.zero_first};
+  return emit_quantize(op, site, attributes, x, multiplier, zero);
 }
+
+Value in_fixed_point(Lowering& op, const Site& site, const Requantizer& how, Value x, const Factor& factor,
+                     Value zero) {
+  const GivenMultiplier fixed = fixed_point_factor(op, how, factor);
+  ops::Rescale attributes = rescale_for(how);
+  attributes.type = zero.type();
+  attributes.domain = site.wide_sum && fixed.domain == ops::Rescale::shifted_int32 ? ops::Rescale::wide : fixed.domain;
+  attributes.input_zero = fixed.input_zero;
+  attributes.output_zero = known_integer(zero);
+  const Value y = emit(attributes, {x, fixed.multiplier, fixed.shift});
+  op.expose(InnerRole::multiplier, fixed.multiplier, site);
+  op.expose(InnerRole::shift, fixed.shift, site);
+  const bool is_constant = op.builder().is_constant(fixed.multiplier) && op.builder().is_constant(fixed.shift);
+  if (is_constant && op.is_kept(InnerRole::unrounded, site)) {
+    const Values operands{x, as_float(op, fixed, float64), scalar(x, int64, static_cast<double>(fixed.input_zero))};
+    op.expose(InnerRole::unrounded, emit(ops::Dequantize{float64, float64}, operands), site);
+  }
+  return y;
+}
+
+// The choices that still apply where x or the result is a float: no fixed point, and for a float result no rounding.
+Choices for_floats(Choices asked, ElementType result) {
+  if (asked.scaling && is_fixed_point(*asked.scaling)) asked.scaling.reset();
+  asked.multiplier_cut.reset();
+  if (is_float(result)) {
+    asked.rounding.reset();
+    asked.zero_first.reset();
+  }
+  return asked;
+}
+
+/// What a switch can change in a quantizer.
+struct Quantizer {
+  ElementType precision;
+  Rounding rounding;
+  bool zero_first;
+
+  bool operator==(const Quantizer&) const = default;
+};
 
 }  // namespace
 
-ops::Accumulation accumulation(const Lowering& op, ops::Accumulation formats_own) {
-  return op.arithmetic().accumulation.value_or(formats_own);
+ops::Accumulation accumulation(Lowering& op, const Site& site, ElementType sum_type) {
+  if (is_float(sum_type)) return ops::Accumulation::total_fits;
+  const ops::Accumulation held = op.arithmetic().decide(site, &Choices::accumulation, ops::Accumulation::total_fits);
+  const std::string spelling = spelling_of({.accumulation = held});
+  const char* must_fit =
+      held == ops::Accumulation::total_fits ? "where the total must fit" : "where each partial sum must fit";
+  op.record(site, text("sums in {}, {}", sum_type, spelling.empty() ? must_fit : spelling));
+  return held;
 }
 
-Value rescale(Lowering& op, const ops::Rescale& attributes, Value x, Value multiplier, Value shift,
-              std::string_view prefix) {
-  const Arithmetic& arithmetic = op.arithmetic();
-  if (arithmetic.multiplier_cut && attributes.domain != ops::Rescale::scale16) {
-    Dims cut = known_integers(multiplier);
-    for (Dim& each : cut) each = cut_to_16_bits(each, *arithmetic.multiplier_cut);
-    multiplier = op.constant(tensor_of_integers(multiplier.type(), multiplier.shape(), cut));
-  }
-  if (arithmetic.scaling && !is_fixed_point(*arithmetic.scaling)) {
-    const ElementType precision = arithmetic.scaling == Arithmetic::float32 ? float32 : float64;
-    return by_float_factor(op, attributes, x, real_factors(op, multiplier, shift, precision), prefix);
-  }
-  const Value y = emit(switched(attributes, arithmetic), {x, multiplier, shift});
-  op.expose(text("{}multiplier", prefix), multiplier);
-  op.expose(text("{}shift", prefix), shift);
-  const std::string unrounded = text("{}unrounded", prefix);
-  if (op.is_kept(unrounded) && op.builder().is_constant(multiplier) && op.builder().is_constant(shift)) {
-    const Value zero = scalar(x, int64, static_cast<double>(attributes.input_zero));
-    op.expose(unrounded,
-              emit(ops::Dequantize{float64, float64}, {x, real_factors(op, multiplier, shift, float64), zero}));
-  }
-  return y;
+Value requantize(Lowering& op, Site site, Value x, const Factor& factor, Value zero) {
+  site.wide_sum = x.type() == int64;
+  const auto* given = std::get_if<GivenMultiplier>(&factor);
+  const bool has_floats = is_float(x.type()) || is_float(zero.type());
+  const Requantizer how = op.arithmetic().decide(site, [&](const Choices& own, const Choices& asked) {
+    Requantizer resolved = resolve_requantizer(own, has_floats ? for_floats(asked, zero.type()) : asked);
+    if (given != nullptr) resolved.derivation.reset();
+    if (given != nullptr && given->domain == ops::Rescale::scale16) resolved.multiplier_cut.reset();
+    return resolved;
+  });
+  op.record(site, "scales by " + spelling_of(how.as_choices()));
+  return (is_fixed_point(how.scaling) ? in_fixed_point : in_floats)(op, site, how, x, factor, zero);
 }
 
-Value rescale(Lowering& op, ops::Quantize attributes, Value x, Value multiplier, Value zero, std::string_view prefix) {
-  const Arithmetic& arithmetic = op.arithmetic();
-  const bool in_bits = arithmetic.multiplier_cut || (arithmetic.scaling && is_fixed_point(*arithmetic.scaling));
-  if (in_bits && !is_float(x.type()) && !is_float(attributes.type) && (!zero || zero.size() == 1)) {
-    Requantization how{Requantization::float32, Derivation::float32, {}, multiplier.shape(), attributes.type};
-    for (const double real : known_floats(multiplier)) how.ratios.push_back({real});
-    how.output_zero = zero ? known_integer(zero) : 0;
-    return requantize(op, how, x, prefix);
-  }
-  op.expose(text("{}multiplier", prefix), multiplier);
-  attributes.multiply = true;
-  return quantize(op, attributes, x, multiplier, zero, prefix);
+Value quantize(Lowering& op, const Site& site, ops::Quantize attributes, Value x, Value scale, Value zero) {
+  const Quantizer how = op.arithmetic().decide(site, [&](Choices own, const Choices& asked) {
+    own.scaling.reset();  // That is for integers. A format gives its quantizer's precision in `attributes`.
+    own.overlay(for_floats(asked, attributes.type));
+    ElementType precision = attributes.precision;
+    if (own.scaling) precision = own.scaling == Scaling::float32 ? float32 : float64;
+    return Quantizer{precision, own.rounding.value_or(Rounding::half_even), own.zero_first.value_or(false)};
+  });
+  attributes.precision = how.precision;
+  attributes.rounding = how.rounding;
+  attributes.zero_before_round = how.zero_first;
+  op.record(site, text("{} in {}, {}", attributes.multiply ? "multiplies" : "divides", how.precision,
+                       spelling_of({.rounding = how.rounding, .zero_first = how.zero_first})));
+  return emit_quantize(op, site, attributes, x, scale, zero);
 }
 
-Value quantize(Lowering& op, ops::Quantize attributes, Value x, Value scale, Value zero, std::string_view prefix) {
-  const Arithmetic& arithmetic = op.arithmetic();
-  attributes.rounding = arithmetic.rounding.value_or(attributes.rounding);
-  attributes.zero_before_round = arithmetic.zero_before_round.value_or(attributes.zero_before_round);
-  if (arithmetic.scaling == Arithmetic::float32) attributes.precision = float32;
-  if (arithmetic.scaling == Arithmetic::binary64) attributes.precision = float64;
-  const Value y = emit(attributes, {x, scale, zero});
-  if (const std::string unrounded = text("{}unrounded", prefix); op.is_kept(unrounded)) {
-    attributes.type = float64;
-    attributes.saturate_float = false;
-    op.expose(unrounded, emit(attributes, {x, scale, Value()}));
-  }
-  return y;
+Requantizer requantizer_at(Lowering& op, const Site& site) {
+  const Requantizer how = op.arithmetic().decide(site, resolve_requantizer);
+  op.record(site, "scales by " + spelling_of(how.as_choices()));
+  return how;
 }
 
-Value requantize(Lowering& op, const Requantization& how, Value x, std::string_view prefix) {
-  const Arithmetic& arithmetic = op.arithmetic();
-  const Arithmetic::Scaling scaling = arithmetic.scaling.value_or(
-      how.method == Requantization::fixed_point ? Arithmetic::double_rounding : Arithmetic::float32);
-  const Derivation derivation = arithmetic.derivation.value_or(how.derivation);
-  const ops::Rescale attributes{.type = how.type, .input_zero = how.input_zero, .output_zero = how.output_zero};
-  std::vector<double> reals;
-  reals.reserve(how.ratios.size());
-  for (const ScaleRatio& ratio : how.ratios) reals.push_back(derive(ratio, derivation));
-
-  Dims multipliers;
-  Dims shifts;
-  if (is_fixed_point(scaling) || arithmetic.multiplier_cut) {
-    for (double& real : reals) {
-      require(std::isfinite(real), "the scales give a multiplier of {}, expected a finite one", real);
-      const Multiplier factor = quantize_multiplier(real);
-      multipliers.push_back(factor.multiplier);
-      shifts.push_back(factor.shift);
-      if (arithmetic.multiplier_cut) {
-        real = std::ldexp(static_cast<double>(cut_to_16_bits(factor.multiplier, *arithmetic.multiplier_cut)),
-                          -factor.shift);
-      }
-    }
-  }
-  if (is_fixed_point(scaling)) {
-    return rescale(op, attributes, x, op.constant(tensor_of_integers(int32, how.ratio_shape, multipliers)),
-                   op.constant(tensor_of_integers(int32, how.ratio_shape, shifts)), prefix);
-  }
-  const ElementType precision = scaling == Arithmetic::float32 ? float32 : float64;
-  return by_float_factor(op, attributes, x, op.constant(tensor_of_floats(precision, how.ratio_shape, reals)), prefix);
+Value float_factor(Lowering& op, const Requantizer& how, const Factor& factor) {
+  if (std::holds_alternative<GivenMultiplier>(factor))
+    return as_float(op, fixed_point_factor(op, how, factor), how.precision());
+  if (const auto* scales = std::get_if<Scales>(&factor); scales != nullptr && varies(*scales) && !how.multiplier_cut)
+    return cast(derived_in_graph(*scales, *how.derivation), how.precision());
+  Reals reals = derived_factors(factor, *how.derivation);
+  if (how.multiplier_cut) require_finite(reals);
+  for (double& real : reals.values) real = how.float_factor(real);
+  return op.constant(tensor_of_floats(how.precision(), reals.shape, reals.values));
 }
 
-Rounding inner_rounding(const Lowering& op, Rounding formats_own) {
-  if (op.arithmetic().scaling && !is_fixed_point(*op.arithmetic().scaling)) return formats_own;
-  return switched({.rounding = formats_own}, op.arithmetic()).rounding;
-}
-
-Multiplier inner_multiplier(const Lowering& op, double real) {
-  Multiplier factor = quantize_multiplier(real);
-  if (const auto cut = op.arithmetic().multiplier_cut) factor.multiplier = cut_to_16_bits(factor.multiplier, *cut);
-  return factor;
+ops::Rescale rescale_for(const Requantizer& how) {
+  if (how.scaling == Scaling::single_rounding) return {.rounding = how.rounding, .zero_before_round = how.zero_first};
+  return {.rounding = Rounding::twice, .second_rounding = how.rounding, .zero_before_round = how.zero_first};
 }
 
 }  // namespace qref

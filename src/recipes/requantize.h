@@ -1,52 +1,54 @@
-// The lowerings that make and requantize integer accumulators. Every format goes through these, because this is where
-// the switches of --arithmetic apply and where the inner values get their names.
+// The three steps that a Description decides: how a sum is held, how an integer is scaled, how a float is quantized.
+// Every format goes through these, so that each switch reaches it, and its sites and inner values are recorded.
 #pragma once
 
-#include <string_view>
-#include <vector>
+#include <variant>
 
+#include "arithmetic/requantizer.h"
 #include "graph/lowering.h"
-#include "ops/accumulator.h"
 #include "ops/quantize.h"
 #include "ops/rescale.h"
-#include "quant/multiplier.h"
 
 namespace qref {
 
-/// How this operation's integer convolution or matrix product holds its sums, given the format's own rule.
-ops::Accumulation accumulation(const Lowering& op, ops::Accumulation formats_own);
+/// How a convolution or matrix product holds its sums, which have this type.
+ops::Accumulation accumulation(Lowering& op, const Site& site, ElementType sum_type);
 
-/// A Rescale whose multiplier and shift the model gives. Exposes "<prefix>multiplier" and "<prefix>shift",
-/// and as all that follow do, "<prefix>unrounded": the float64 value that is rounded.
-Value rescale(Lowering& op, const ops::Rescale& attributes, Value x, Value multiplier, Value shift,
-              std::string_view prefix = "");
-
-/// A Quantize that multiplies x by a float32 which may be a run-time value. Exposes "<prefix>multiplier".
-Value rescale(Lowering& op, ops::Quantize attributes, Value x, Value multiplier, Value zero,
-              std::string_view prefix = "");
-
-/// A Quantize to an operation's result. `zero` may be absent.
-Value quantize(Lowering& op, ops::Quantize attributes, Value x, Value scale, Value zero, std::string_view prefix = "");
-
-struct Requantization {
-  enum Method {
-    fixed_point,  ///< Rescale by quantize_multiplier() of the ratio, rounding twice: NNAPI's.
-    float32,      ///< saturate(round_half_even(f32(f32(x - input_zero) * f32(ratio))) + output_zero): ONNX's.
-  };
-  Method method;
-  Derivation derivation;
-  std::vector<ScaleRatio> ratios;
-  Shape ratio_shape;  ///< Broadcasts to x: none for one ratio, {C} for one on each index of the last axis.
-  ElementType type;
-  std::int64_t input_zero = 0;
-  std::int64_t output_zero = 0;
+/// A ScaleRatio of floats in the graph, which broadcast together. An absent one is 1.
+struct Scales {
+  Value first;
+  Value second;
+  Value divisor;
 };
 
-/// Scales the integers x by a ratio of scales. Exposes "<prefix>multiplier", and in fixed point "<prefix>shift".
-Value requantize(Lowering& op, const Requantization& how, Value x, std::string_view prefix = "");
+/// multiplier / 2^shift, for an operation that is given these or computes them from its data.
+struct GivenMultiplier {
+  Value multiplier;
+  Value shift;
+  ops::Rescale::Domain domain = ops::Rescale::shifted_int32;
+  std::int64_t input_zero = 0;  ///< Taken off x first.
+};
 
-/// For an operator that applies multipliers inside itself: its rounding and a multiplier, as the switches leave them.
-Rounding inner_rounding(const Lowering& op, Rounding formats_own);
-Multiplier inner_multiplier(const Lowering& op, double real);
+/// It broadcasts to the value that is scaled.
+using Factor = std::variant<ScaleRatio, Scales, GivenMultiplier>;
+
+/// saturate(round(x * factor) + zero), in the type of the scalar `zero`, as the arithmetic at `site` has it.
+/// An int64 x makes it a site with a wide sum. Exposes the multiplier, any shift, and the unrounded value.
+Value requantize(Lowering& op, Site site, Value x, const Factor& factor, Value zero);
+
+/// saturate(round(x / scale) + zero) of a float x. `attributes` gives the types, and the arithmetic at `site` the
+/// rounding. `zero` may be absent. Exposes the unrounded value.
+Value quantize(Lowering& op, const Site& site, ops::Quantize attributes, Value x, Value scale, Value zero);
+
+// For recipes that apply a factor in a way of their own.
+
+/// The arithmetic at a site whose factor comes from scales. Records the site.
+Requantizer requantizer_at(Lowering& op, const Site& site);
+
+/// The float that `how`, which is not in fixed point, multiplies by.
+Value float_factor(Lowering& op, const Requantizer& how, const Factor& factor);
+
+/// A Rescale with the roundings of `how`, which is in fixed point.
+ops::Rescale rescale_for(const Requantizer& how);
 
 }  // namespace qref

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "arithmetic/settings.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
 #include "tensor/nesting.h"
@@ -19,8 +20,7 @@ std::string kernel_names(const Step& step, bool by_twin) {
 
 }  // namespace
 
-std::shared_ptr<const Program> regrouped(const std::shared_ptr<const Program>& program,
-                                         const ArithmeticRules& arithmetic) {
+std::shared_ptr<const Program> regrouped(const std::shared_ptr<const Program>& program, const Description& arithmetic) {
   std::shared_ptr<const Program> other = program->regroup ? program->regroup(*program, arithmetic) : nullptr;
   return other ? other : program;
 }
@@ -44,6 +44,7 @@ class Executor::OperationRunner : public Runner {
       prefix = text("{}operation{}.{}.{}", prefix_, operation_.info.index, program.name,
                     iteration < 0 ? "" : text("{}.", iteration));
     }
+    if (executor_.depth_ == 0) executor_.caller_ = operation_.info.index;
     return executor_.call(program, std::move(arguments), prefix);
   }
 
@@ -59,7 +60,7 @@ class Executor::OperationRunner : public Runner {
   Dim iteration_ = -1;
 };
 
-Executor::Routine::Routine(const std::shared_ptr<const Program>& source, const ArithmeticRules& arithmetic)
+Executor::Routine::Routine(const std::shared_ptr<const Program>& source, const Description& arithmetic)
     : program(regrouped(source, arithmetic)),
       needed_until(program->tensors.size()),
       is_computed(program->tensors.size()) {
@@ -81,7 +82,7 @@ Executor::Routine::Routine(const std::shared_ptr<const Program>& source, const A
 
 Executor::Executor(const std::shared_ptr<const Program>& program, const RunOptions& options, const Limits& limits)
     : limits_(limits),
-      arithmetic_(options.arithmetic),
+      arithmetic_(parse_arithmetic(options.arithmetic)),
       on_progress_(options.on_progress),
       machine_(options, limits),
       main_(program, arithmetic_) {}
@@ -102,6 +103,9 @@ std::vector<Tensor> Executor::run() {
   depth_ = iterations_ = done_ = 0;
   budget_ = WorkBudget(limits_.work);
   kept_.clear();
+  origins_.clear();
+  sites_.clear();
+  effective_.clear();
   times_.clear();
   variables_used_.clear();
   if (timed_) last_tick_ = std::chrono::steady_clock::now();
@@ -155,6 +159,12 @@ std::vector<Tensor> Executor::run(Routine& routine, const std::string& prefix) {
 
 void Executor::run_stage(Routine& routine, const Stage& stage, const std::string& prefix) {
   budget_.spend(stage.work);
+  effective_.insert(stage.effective.begin(), stage.effective.end());
+  for (std::size_t k = 0; keep_.all && k < stage.sites.size(); ++k) {
+    SiteArithmetic& site = sites_.emplace_back(stage.sites[k]);
+    site.path = prefix;
+    if (depth_ > 0) site.operation = caller_;
+  }
   std::vector<Tensor> inputs;
   inputs.reserve(stage.inputs.size());
   for (const Stage::Input& input : stage.inputs) {
@@ -170,9 +180,8 @@ void Executor::run_stage(Routine& routine, const Stage& stage, const std::string
   }
   std::vector<Tensor> results = machine_.run(stage.plan, std::move(inputs), observer);
   for (std::size_t k = 0; k < results.size(); ++k) {
-    const auto& [id, name] = stage.outputs[k];
-    if (!name.empty() && (keep_.all || keep_.names.contains(prefix + name)))
-      kept_.push_back({prefix + name, results[k]});
+    const auto& [id, name, origin] = stage.outputs[k];
+    if (!name.empty()) keep(name, results[k], origin, prefix);
     if (id != kOmitted && routine.needed_until[id] > stage.end) routine.tensors[id] = std::move(results[k]);
   }
 }
@@ -195,14 +204,24 @@ std::vector<Tensor> Executor::call(const Program& program, std::vector<Tensor> a
       invalid("subgraph \"{}\" is given {} for \"{}\", expected {}", program.name, spec_of(given), declared.name,
               describe(declared));
     }
-    if (given && (keep_.all || keep_.names.contains(prefix + declared.name)))
-      kept_.push_back({prefix + declared.name, given});
+    if (given) keep(declared.name, given, {}, prefix);
     routine.tensors[program.inputs[k]] = std::move(arguments[k]);
   }
   std::vector<Tensor> results = run(routine, prefix);
   --depth_;
   return results;
 }
+
+void Executor::keep(const std::string& name, const Tensor& value, Origin origin, const std::string& prefix) {
+  if (!keep_.all && !keep_.names.contains(prefix + name)) return;
+  if (depth_ > 0) origin.operation = caller_;
+  if (origin.role != InnerRole::none) origin.result = prefix + origin.result;
+  origin.path = prefix;
+  kept_.push_back({prefix + name, value});
+  origins_.push_back(std::move(origin));
+}
+
+std::vector<std::string> Executor::notes() const { return notes_on_idle_entries(arithmetic_, effective_); }
 
 // Time spent inside a subprogram is charged to the operation of the main program that called it.
 void Executor::note_progress(const Operation* main_operation, std::string_view kernel) {

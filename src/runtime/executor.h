@@ -28,8 +28,7 @@ struct Binding {
 };
 
 /// The program that runs under this arithmetic: `program` itself, or what its Program::regroup makes of it.
-std::shared_ptr<const Program> regrouped(const std::shared_ptr<const Program>& program,
-                                         const ArithmeticRules& arithmetic);
+std::shared_ptr<const Program> regrouped(const std::shared_ptr<const Program>& program, const Description& arithmetic);
 
 class Executor {
  public:
@@ -55,12 +54,17 @@ class Executor {
 
   /// What the last run kept of what it computed, and how long its operations took.
   std::vector<NamedTensor> take_kept() { return std::move(kept_); }
+  std::vector<Origin> take_origins() { return std::move(origins_); }  ///< One for each kept tensor.
   std::vector<OperationTime> operation_times() const;
+
+  /// See Interpreter::sites() and Interpreter::notes().
+  const std::vector<SiteArithmetic>& sites() const { return sites_; }
+  std::vector<std::string> notes() const;
 
  private:
   /// What is remembered of one program from call to call. The vectors are indexed by TensorId.
   struct Routine {
-    Routine(const std::shared_ptr<const Program>& source, const ArithmeticRules& arithmetic);
+    Routine(const std::shared_ptr<const Program>& source, const Description& arithmetic);
 
     std::shared_ptr<const Program> program;
     std::vector<Tensor> tensors;
@@ -74,10 +78,11 @@ class Executor {
   std::vector<Tensor> run(Routine& routine, const std::string& prefix);
   void run_stage(Routine& routine, const Stage& stage, const std::string& prefix);
   std::vector<Tensor> call(const Program& program, std::vector<Tensor> arguments, const std::string& prefix);
+  void keep(const std::string& name, const Tensor& value, Origin origin, const std::string& prefix);
   void note_progress(const Operation* main_operation, std::string_view kernel);
 
   Limits limits_;
-  ArithmeticRules arithmetic_;
+  Description arithmetic_;
   std::function<bool(std::int64_t, std::int64_t)> on_progress_;
   Machine machine_;
   Routine main_;
@@ -91,7 +96,11 @@ class Executor {
   Dim depth_ = 0;
   Dim iterations_ = 0;
   Dim done_ = 0;
+  Dim caller_ = -1;  // The main graph's operation whose subgraph is running.
   std::vector<NamedTensor> kept_;
+  std::vector<Origin> origins_;
+  std::vector<SiteArithmetic> sites_;
+  EntrySet effective_;
   std::set<std::string> variables_used_;
   std::map<Dim, OperationTime> times_;
   std::chrono::steady_clock::time_point last_tick_;

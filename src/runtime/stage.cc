@@ -32,7 +32,7 @@ class StageMaker {
         for (const TensorId id : operation.inputs) inputs.push_back(value_of(id));
       });
       Runner* runner = is_first ? &context_.runner : nullptr;
-      const Arithmetic arithmetic = context_.arithmetic.at(operation.info);
+      const Description arithmetic = context_.arithmetic.at(operation.info);
       outcomes_.push_back(
           Lowering(builder_, context_.program, operation, inputs, arithmetic, runner, context_.keeps).run());
     } catch (const NotKnownYet&) {
@@ -53,17 +53,26 @@ class StageMaker {
   Stage finish(std::size_t first) && {
     stage_.end = first + outcomes_.size();
     std::vector<ValueId> outputs;
-    const auto offer = [&](TensorId id, const std::string& name, Value value) {
+    const auto offer = [&](TensorId id, const std::string& name, Value value, const auto& origin) {
       const bool kept = context_.keeps(name);
       if (!kept && (id == kOmitted || context_.needed_until[id] <= stage_.end)) return;
-      stage_.outputs.push_back({id, kept ? name : ""});
+      stage_.outputs.push_back({id, kept ? name : "", kept ? origin() : Origin{}});
       outputs.push_back(value.id());
     };
     for (std::size_t k = 0; k < outcomes_.size(); ++k) {
-      for (const auto& [name, value] : outcomes_[k].inner) offer(kOmitted, name, value);
-      const std::vector<TensorId>& ids = context_.program.operations[first + k].outputs;
+      const Operation& operation = context_.program.operations[first + k];
+      const auto name_of = [&](TensorId id) -> const std::string& { return context_.program.tensors[id].info.name; };
+      for (const Lowering::Inner& inner : outcomes_[k].inner) {
+        offer(kOmitted, inner.name, inner.value, [&] {
+          return Origin{operation.info.index, inner.role, inner.label, "", name_of(operation.first_output())};
+        });
+      }
+      std::ranges::move(outcomes_[k].sites, std::back_inserter(stage_.sites));
+      stage_.effective.merge(outcomes_[k].effective);
+      const std::vector<TensorId>& ids = operation.outputs;
       for (std::size_t n = 0; n < ids.size(); ++n) {
-        if (ids[n] != kOmitted) offer(ids[n], context_.program.tensors[ids[n]].info.name, outcomes_[k].outputs[n]);
+        if (ids[n] != kOmitted)
+          offer(ids[n], name_of(ids[n]), outcomes_[k].outputs[n], [&] { return Origin{operation.info.index}; });
       }
     }
     std::vector<Tensor> read = builder_.inputs_read();

@@ -21,6 +21,7 @@ struct Stage {
   struct Output {
     TensorId id;       ///< kOmitted for an inner value.
     std::string name;  ///< Empty unless it is kept.
+    Origin origin;     ///< If it is kept: within this program, so with no path.
   };
 
   std::size_t end = 0;            ///< One past its last operation.
@@ -28,7 +29,9 @@ struct Stage {
   std::vector<TensorId> omitted;  ///< Inputs that were absent.
   std::vector<Output> outputs;    ///< In the order of the plan's.
   Plan plan;
-  Dim work = 0;          ///< Of each run of it, counted before any node is dropped, folded or fused.
+  Dim work = 0;  ///< Of each run of it, counted before any node is dropped, folded or fused.
+  std::vector<SiteArithmetic> sites;
+  EntrySet effective;    ///< The entries of the arithmetic that changed one of its operations.
   bool reusable = true;  ///< False if its lowering did the work, as control flow does.
 
   /// Whether lowering anew, on these tensors of the program, would give this stage again.
@@ -42,7 +45,7 @@ struct StageContext {
   const std::vector<bool>& is_constant;
   const std::vector<std::size_t>& needed_until;  ///< One past the last operation that reads it; more for an output.
   std::function<bool(const std::string& name)> keeps;
-  const ArithmeticRules& arithmetic;
+  const Description& arithmetic;
   const Limits& limits;
   WorkBudget& budget;
   const tuned::Target* target;

@@ -166,7 +166,10 @@ def test_a_constant_is_no_suspect(qref):
         ("", "5 * 0.7 = 3.500000 in float32, rounded with ties to even, +1 as uint8 = 5"),
         ("zero-point=before", "= 3.500000 in float32, +1 = 4.500000, rounded with ties to even, as uint8 = 4"),
         ("rounding=single", "5 * 1503238528 / 2^31 = 3.4999999403953552, rounded with ties up, +1 as uint8 = 4"),
-        ("rounding=single,zero-point=before", "= 3.4999999403953552, +1, rounded with ties up, as uint8 = 4"),
+        (
+            "rounding=single,ties=even,zero-point=before",
+            "= 3.4999999403953552, +1, rounded with ties to even, as uint8 = 4",
+        ),
     ],
 )
 def test_the_working_shows_what_is_really_rounded(qref, arithmetic, working):

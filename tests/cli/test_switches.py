@@ -1,7 +1,13 @@
 """Switches of --arithmetic on the operands that the faulty devices of test_diff.py do not have."""
 
+import json
+import re
+from pathlib import Path
+
 import numpy as np
+import pytest
 from formats import Onnx, Tosa
+from requantizing_operators import OnnxOperators
 
 
 def test_a_fixed_point_multiplier_is_made_of_scales_that_come_at_run_time(qref):
@@ -26,3 +32,55 @@ def test_a_float_multiplier_keeps_the_zero_point_of_the_input(qref):
     # (x - 100) / 2 is -114, 0.5, 1.5 and 13.5, and a float product sends ties to even.
     y = qref.evaluate(model.text(), model.values, "y", "--arithmetic", "rounding=float32")
     assert y.tolist() == [-113, 1, 3, 15]
+
+
+def residual_addition(batch="dim_value: 2"):
+    """DequantizeLinear twice, Add and QuantizeLinear: operations 0 to 3. In steps the sums are 1.25 and 2.5."""
+    model = Onnx()
+    x, zero = model.input("x", np.array([5, 10], np.int8)), np.int8(0)
+    model.add("DequantizeLinear", [x, np.float32(0.25), zero], "a")
+    model.add("DequantizeLinear", [zero, np.float32(0.25), zero], "b")
+    model.add("Add", ["a", "b"], "sum").add("QuantizeLinear", ["sum", np.float32(1), zero], "y")
+    Path("model").write_text(model.text().replace("dim_value: 2", batch))
+    return model
+
+
+def test_a_qdq_addition_takes_a_fixed_point_rounding(qref):
+    model = residual_addition()
+
+    def run(arithmetic):
+        done = qref("run", "model", *qref.inputs(model.values), "--json", "--arithmetic", arithmetic)
+        return json.loads(done.stdout)["graphs"][0]["outputs"][0]["values"], re.findall(r'note: .*"(.*)"', done.stderr)
+
+    assert run("qdq=integer") == ([1, 2], [])
+    assert run("qdq=integer,rounding=double") == ([1, 3], [])
+    assert run("rounding=double") == ([1, 2], ["rounding=double"])
+    assert run("qdq=integer,qdq=literal@2") == ([1, 2], ["qdq=integer"])
+    assert run("convolution.qdq=integer") == ([1, 2], ["convolution.qdq=integer"])
+
+
+@pytest.mark.parametrize("batch", ["dim_value: 2", 'dim_param: "n"'])
+def test_inspect_shows_each_site_as_it_will_run(qref, batch):
+    residual_addition(batch)
+    arithmetic = "qdq=integer,rounding=single,multiplier=16-bit,accumulator=wrap"
+    graph = qref.json("inspect", "model", "--arithmetic", arithmetic)["graphs"][0]
+    scaling = "scales by rounding=single,ties=up,multiplier=float32,multiplier=16-bit,zero-point=after"
+    assert [(site["operation"], site["kind"], site["label"], site["arithmetic"]) for site in graph["sites"]] == [
+        (2, "add", "", "add=headroom"),
+        *[(2, "add", label, scaling) for label in ("a", "b", "")],
+    ]
+    assert graph["undecided"] == []
+    assert ["accumulator=wrap" in note for note in graph["notes"]] == [True]
+    done = qref("inspect", "model", "--arithmetic", arithmetic)
+    assert f"      add (a): {scaling}\n" in done.stdout
+    assert done.stderr == f"note: {graph['notes'][0]}\n"
+    if "value" in batch:
+        assert {each["name"]: each["values"] for each in graph["derived"]}["y.a_multiplier"] == [2**30]
+
+
+def test_a_type_may_be_named_without_its_domain(qref):
+    model = OnnxOperators(overflow=False)
+    Path("model").write_text(model.text())
+    sites = qref.json("inspect", "model", "--arithmetic", "rounding=double@QGemm")["graphs"][0]["sites"]
+    switched = {model.listed[site["operation"]].type for site in sites if "rounding=double" in site["arithmetic"]}
+    assert switched == {"com.microsoft.QGemm"}

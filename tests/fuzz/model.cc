@@ -1,8 +1,8 @@
 #include <array>
 #include <sstream>
 
+#include "arithmetic/settings.h"
 #include "fuzz/targets.h"
-#include "graph/arithmetic.h"
 #include "qref/files.h"
 #include "qref/interpreter.h"
 #include "qref/reproducer.h"
@@ -60,8 +60,8 @@ Seed read_seed(std::string_view bytes) {
   if (seed.model.ok() && mark < bytes.size())
     seed.bindings = bindings_of(bytes.substr(mark + test::kBindingsMark.size()));
   if (seed.bindings.arithmetic.empty() && bytes.size() % 3 == 0) {
-    const std::vector<std::string> settings = arithmetic_settings();
-    seed.bindings.arithmetic = settings[bytes.size() / 3 % settings.size()];
+    const std::span<const Setting> settings = arithmetic_settings();
+    seed.bindings.arithmetic = settings[bytes.size() / 3 % settings.size()].spelling;
   }
   return seed;
 }

@@ -15,7 +15,7 @@ enum class Variant {
   stated,
 
   /// Every float is a binary64, the inputs too. A sum of products has the inner value "magnitude": the same sum over
-  /// its terms' magnitudes, by which the format bounds its error. With several outputs it is "magnitude<k>" from 1.
+  /// its terms' magnitudes, by which the format bounds its error. A later output's has the label "output<k>".
   unrounded,
 
   lowest,  ///< Each integer rounding that the format leaves open gives the least result allowed.

@@ -2,7 +2,9 @@
 #include <algorithm>
 
 #include "loaders/nnapi/quantization.h"
+#include "ops/quantize.h"
 #include "recipes/activations.h"
+#include "recipes/quantized_elementwise.h"
 
 namespace qref::nnapi {
 namespace {
@@ -11,22 +13,12 @@ using enum OperationType;
 using ops::Binary;
 using ops::Compare;
 
-// Both inputs go to a common unit, t / 2^20, which leaves room for their sum.
-Value quantized_sum(const Op& op, double sign_of_b) {
-  constexpr double kHeadroom = 1 << 20;
-  const double t = 2.0 * std::max(op.scale("a"), op.scale("b"));
-  const ScaleRatio to_output{.first = t, .divisor = kHeadroom * op.scale("y")};
-  if (to_output.first >= to_output.divisor) {
+// NNAPI wants the factor from the common unit of Addition::headroom to the output below 1.
+void check_sum_scale(const Declaration& op) {
+  if (const double least = 2.0 * std::max(op.scale("a"), op.scale("b")) / (1 << 20); op.scale("y") <= least) {
     invalid("{} has scale {}, expected more than {}: the output multiplier must be below 1", op.describe("y"),
-            op.scale("y"), t / kHeadroom);
+            op.scale("y"), least);
   }
-  const Value a = scale_to_int32(op, centered(op, "a", op.input("a")) * kHeadroom,
-                                 {.first = op.scale("a"), .divisor = t}, Derivation::binary64, "a_");
-  const Value b = scale_to_int32(op, centered(op, "b", op.input("b")) * kHeadroom,
-                                 {.first = sign_of_b * op.scale("b"), .divisor = t}, Derivation::binary64, "b_");
-  const Value sum = a + b;
-  op.lowering().expose("accumulator", sum);
-  return scale_to_output(op, sum, {to_output}, Derivation::binary64);
 }
 
 void check_product_scale(const Declaration& op) {
@@ -34,12 +26,6 @@ void check_product_scale(const Declaration& op) {
     invalid("{} has scale {}, expected more than {}, the product of the inputs' scales", op.describe("y"),
             op.scale("y"), product);
   }
-}
-
-Value quantized_product(const Op& op) {
-  const Value product = centered(op, "a", op.input("a")) * centered(op, "b", op.input("b"));
-  op.lowering().expose("accumulator", product);
-  return scale_to_output(op, product, {{op.scale("a"), op.scale("b"), op.scale("y")}}, Derivation::float32_product);
 }
 
 // It rounds down. Android's test suite requires a division by zero to run, and its CPU code gives 0.
@@ -58,13 +44,32 @@ void lower_arithmetic(Op& op) {
     const Value a = op.input("a");
     const Value b = op.input("b");
     op.set_output("y", function == Binary::divide ? integer_quotient(a, b) : binary(function, a, b));
-  } else if (!op.is_quantized("y")) {
-    op.set_output("y", activate(op, binary(function, op.input("a"), op.input("b"))));
-  } else if (function == Binary::multiply) {
-    op.set_output("y", activate(op, quantized_product(op)));
   } else {
-    op.set_output("y", activate(op, quantized_sum(op, function == Binary::subtract ? -1 : 1)));
+    op.set_output("y", activate(op, binary(function, op.input("a"), op.input("b"))));
   }
+}
+
+template <Combination combination>
+void lower_quantized_sum(Op& op) {
+  const Quantized a = quantized_input(op, "a");
+  const Quantized b = quantized_input(op, "b");
+  op.set_output("y", activate(op, quantized_sum(op.lowering(), combination, a, b, encoding_of(op, "y"))));
+}
+
+void lower_quantized_mul(Op& op) {
+  const Quantized a = quantized_input(op, "a");
+  const Quantized b = quantized_input(op, "b");
+  op.set_output("y", activate(op, quantized_multiply(op.lowering(), a, b, encoding_of(op, "y"))));
+}
+
+// A quantized input with the output's scale and zero point: round(f32(s * (x - z)) / so + zo), in binary64.
+Value in_output_units(const Op& op, Key key) {
+  if (!op.is_quantized(key)) return op.input(key);
+  op.lowering().record_fixed({SiteKind::rescale}, "dequantizes, then divides in binary64, with ties away from zero");
+  const Encoding y = encoding_of(op, "y");
+  const ops::Quantize to_output{
+      .type = y.type(), .precision = ElementType::float64, .rounding = Rounding::half_away, .zero_before_round = true};
+  return emit(to_output, {dequantized(quantized_input(op, key)), y.scale, y.zero});
 }
 
 template <Binary::Function function>
@@ -75,7 +80,9 @@ void lower_binary(Op& op) {
 
 template <Compare::Relation relation>
 void lower_comparison(Op& op) {
-  const auto real = [&](Key key) { return op.is_quantized(key) ? dequantized(op, key, op.input(key)) : op.input(key); };
+  const auto real = [&](Key key) {
+    return op.is_quantized(key) ? dequantized(quantized_input(op, key)) : op.input(key);
+  };
   const Value a = real("a");
   op.set_output("y", compare(relation, a, real("b")));
 }
@@ -90,16 +97,9 @@ void lower_select(Op& op) {
 
 void lower_prelu(Op& op) {
   if (!op.is_quantized("x")) return op.set_output("y", prelu(op.input("x"), op.input("alpha")));
-  // Each branch sees 0 where the other is taken, so that only a value that is used can overflow.
-  const Value x = centered(op, "x", op.input("x"));
-  const Value product = clamp(x, INT32_MIN, 0) * centered(op, "alpha", op.input("alpha"));
-  op.lowering().expose("accumulator", product);
-  const Value negative =
-      scale_to_output(op, product, {{op.scale("x"), op.scale("alpha"), op.scale("y")}}, Derivation::float32_product);
-  const Value positive =
-      scale_to_output(op, clamp(x, 0, INT32_MAX), {{.first = op.scale("x"), .divisor = op.scale("y")}},
-                      Derivation::float32, "positive_");
-  op.set_output("y", select(compare(Compare::less, x, scalar_like(x, 0)), negative, positive));
+  const Quantized x = quantized_input(op, "x");
+  const Quantized alpha = quantized_input(op, "alpha");
+  op.set_output("y", quantized_prelu(op.lowering(), x, alpha, encoding_of(op, "y")));
 }
 
 }  // namespace
@@ -109,10 +109,12 @@ Rows arithmetic_rows() {
   constexpr std::string_view kPlain = "a:T b:T -> y:T";
   constexpr std::string_view kComparison = "a:T b:T -> y:TENSOR_BOOL8";
   return {
-      {ADD, kNumbers, kFused, lower_arithmetic<Binary::add>, 4},
-      {SUB, kNumbers, kFused, lower_arithmetic<Binary::subtract>, 4},
+      {ADD, kFloats | kInt32, kFused, lower_arithmetic<Binary::add>, 4},
+      {ADD, kQuant8, kFused, lower_quantized_sum<Combination::add>, 4, check_sum_scale},
+      {SUB, kFloats | kInt32, kFused, lower_arithmetic<Binary::subtract>, 4},
+      {SUB, kQuant8, kFused, lower_quantized_sum<Combination::add_negated>, 4, check_sum_scale},
       {MUL, kFloats | kInt32, kFused, lower_arithmetic<Binary::multiply>, 4},
-      {MUL, kQuant8, kFused, lower_arithmetic<Binary::multiply>, 4, check_product_scale},
+      {MUL, kQuant8, kFused, lower_quantized_mul, 4, check_product_scale},
       {DIV, kFloats | kInt32, kFused, lower_arithmetic<Binary::divide>, 4},
       {MAXIMUM, kNumbers, kPlain, lower_binary<Binary::maximum>},
       {MINIMUM, kNumbers, kPlain, lower_binary<Binary::minimum>},

@@ -11,12 +11,14 @@ namespace qref::nnapi {
 using enum ElementType;
 
 Value to_float32(const Op& op, Key key, Value x) {
-  return op.is_quantized(key) ? dequantized(op, key, x) : cast(x, float32);
+  return op.is_quantized(key) ? dequantized(quantized_as(op, key, x)) : cast(x, float32);
 }
 
 Value from_float32(const Op& op, Key key, Value x) {
   const ElementType type = op.element_type(key);
   if (!op.is_quantized(key)) return cast(x, type);
+  op.lowering().record_fixed({SiteKind::quantize},
+                             "divides in float32, adds the zero point, and rounds ties away from zero");
   return emit(ops::Quantize{.type = type, .rounding = Rounding::half_away, .zero_before_round = true},
               {x, scalar_like(x, op.scale(key)), scalar(x, type, op.zero_point(key))});
 }

@@ -1,14 +1,13 @@
 // Pooling and resizing.
-#include <algorithm>
-#include <array>
+#include "recipes/images.h"
+
 #include <cmath>
 
 #include "loaders/nnapi/quantization.h"
 #include "loaders/nnapi/window.h"
-#include "ops/interpolated.h"
 #include "ops/pool.h"
 #include "recipes/statistics.h"
-#include "tensor/elements.h"
+#include "tensor/element_type.h"
 
 namespace qref::nnapi {
 namespace {
@@ -16,13 +15,9 @@ namespace {
 using enum OperationType;
 using ops::Binary;
 
-// Stored values are summed, and the quotient's halves go away from zero.
 Value average(const Op& op, Value x, const ops::Window& window) {
   if (!op.is_quantized("x")) return average_pool(x, window);
-  const Value sum = emit(ops::Pool{Binary::add, window, ElementType::int32}, {x});
-  op.lowering().expose("accumulator", op.in_layout(sum));
-  const Value count = window_sizes(x, window, ElementType::int32);
-  return cast((sum + unary(ops::Unary::sign, sum) * (count / 2)) / count, x.type());
+  return quantized_average_pool(op.lowering(), x, window, [&](Value sums) { return op.in_layout(sums); });
 }
 
 Value largest(const Op& /*op*/, Value x, const ops::Window& window) {
@@ -42,25 +37,8 @@ void lower_pool(Op& op) {
   op.set_raw_output("y", op.in_layout(activate(op, pool(op, x, window))), "x");
 }
 
-// How one axis is resized. Positions are float32 whatever the image's type.
-struct Resizing {
-  Dim from;
-  Dim to;
-  bool align_corners;
-  bool half_pixel;
-
-  // Where output index i, or with half-pixel centres its middle, lies in the input.
-  float position(Dim i) const {
-    const Dim ends = align_corners && to > 1 ? 1 : 0;
-    const float step = static_cast<float>(from - ends) / static_cast<float>(to - ends);
-    return (static_cast<float>(i) + (half_pixel ? 0.5F : 0.0F)) * step;
-  }
-
-  Dim inside(float whole) const { return std::clamp<Dim>(static_cast<Dim>(whole), 0, from - 1); }
-};
-
 // "height" and "width" are extents, or if they are floats, factors.
-Resizing resizing(const Op& op, Value x, Dim axis) {
+Dim resized_extent(const Op& op, Value x, Dim axis) {
   const Key size = axis == 1 ? "height" : "width";
   const bool is_factor = is_float(op.element_type(size));
   const double extent = is_factor ? std::floor(static_cast<float>(x.dim(axis)) * static_cast<float>(op.real(size)))
@@ -74,62 +52,24 @@ Resizing resizing(const Op& op, Value x, Dim axis) {
       wanted != 0 && wanted != static_cast<Dim>(extent)) {
     invalid("{} gives an extent of {}, but {} declares {}", op.describe(size), extent, op.describe(y), wanted);
   }
-  const Resizing result{x.dim(axis), static_cast<Dim>(extent), op.flag("align_corners"), op.flag("half_pixel_centers")};
-  require(!result.align_corners || !result.half_pixel, "align_corners and half_pixel_centers may not both be true");
-  check_limits({ElementType::int64, {4, result.to}}, op.lowering().limits());  // The lists of indices and weights.
-  return result;
+  return static_cast<Dim>(extent);
 }
 
-Value nearest_along(Value x, Dim axis, const Resizing& how) {
-  Dims indices(how.to);
-  for (Dim i = 0; i < how.to; ++i)
-    indices[i] = how.inside(how.align_corners ? std::round(how.position(i)) : std::floor(how.position(i)));
-  return take(x, axis, indices);
+Resize resize_of(const Op& op, Value x) {
+  const Resize how{resized_extent(op, x, 1), resized_extent(op, x, 2), op.flag("align_corners"),
+                   op.flag("half_pixel_centers")};
+  require(!how.align_corners || !how.half_pixel_centers, "align_corners and half_pixel_centers may not both be true");
+  return how;
 }
 
 void lower_resize_nearest(Op& op) {
   const Value x = filled_image(op);
-  const Resizing rows = resizing(op, x, 1);
-  const Resizing columns = resizing(op, x, 2);
-  op.set_raw_output("y", op.in_layout(nearest_along(nearest_along(x, 1, rows), 2, columns)), "x");
+  op.set_raw_output("y", op.in_layout(resize_nearest(x, resize_of(op, x))), "x");
 }
 
-struct Neighbour {
-  Dims indices;
-  Value weights;
-};
-
-// The neighbours below and above each output index, with weights of x's type.
-std::array<Neighbour, 2> neighbours_along(Value x, Dim axis, const Resizing& how) {
-  Dims below(how.to);
-  Dims above(how.to);
-  std::vector<double> distances(how.to);
-  for (Dim i = 0; i < how.to; ++i) {
-    const float position = how.position(i) - (how.half_pixel ? 0.5F : 0.0F);
-    below[i] = how.inside(std::floor(position));
-    above[i] = how.inside(std::ceil(position));
-    distances[i] = position - static_cast<float>(below[i]);
-  }
-  const Value distance = along_axis(constant(x, tensor_of_floats(x.type(), {how.to}, distances)), axis, 4);
-  return {{{below, 1 - distance}, {above, distance}}};
-}
-
-// Quantized images are blended as stored, in float32, and then a half is added and the fraction cut off.
 void lower_resize_bilinear(Op& op) {
-  const bool is_quantized = op.is_quantized("x");
-  const Value x = cast(filled_image(op), is_quantized ? ElementType::float32 : ElementType::float64);
-  const std::array<Neighbour, 2> rows = neighbours_along(x, 1, resizing(op, x, 1));
-  const std::array<Neighbour, 2> columns = neighbours_along(x, 2, resizing(op, x, 2));
-  Value sum;
-  for (const Neighbour& column : columns) {
-    for (const Neighbour& row : rows) {
-      const Value term = take(take(x, 1, row.indices), 2, column.indices) * row.weights * column.weights;
-      sum = sum ? sum + term : term;
-    }
-  }
-  if (!is_quantized) emit_all(ops::Interpolated{{{1, rows[0].indices}, {2, columns[0].indices}}}, {sum, x});
-  op.set_raw_output("y", op.in_layout(cast(is_quantized ? sum + 0.5 : sum, op.element_type("y"), Overflow::saturate)),
-                    "x");
+  const Value x = filled_image(op);
+  op.set_raw_output("y", op.in_layout(resize_bilinear(op.lowering(), x, resize_of(op, x))), "x");
 }
 
 }  // namespace

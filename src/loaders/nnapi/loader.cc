@@ -5,6 +5,7 @@
 #include "loaders/nnapi/codes.h"
 #include "loaders/nnapi/op.h"
 #include "loaders/nnapi/operands.h"
+#include "loaders/nnapi/quantization.h"
 #include "loaders/nnapi/writer.h"
 #include "tensor/nesting.h"
 
@@ -92,7 +93,8 @@ class Translator {
   Callee translate(const Subgraph& subgraph, const std::string& name) const {
     const std::string title = name.empty() ? "the main subgraph" : name;
     require(!subgraph.operations.empty(), "{} has no operations", title);
-    auto program = std::make_shared<Program>(Program{.name = name, .tensors = source_tensors(subgraph, limits_)});
+    auto program = std::make_shared<Program>(
+        Program{.name = name, .tensors = source_tensors(subgraph, limits_), .arithmetic = &format_arithmetic()});
     program->inputs = tensor_ids(subgraph, subgraph.input_indexes, "input");
     program->outputs = tensor_ids(subgraph, subgraph.output_indexes, "output");
     const std::shared_ptr<const Subgraph> declarations = declarations_of(subgraph);

@@ -7,6 +7,7 @@
 #include "loaders/nnapi/codes.h"
 #include "loaders/nnapi/operands.h"
 #include "loaders/nnapi/quantization.h"
+#include "recipes/quantized_functions.h"
 #include "recipes/rearrange.h"
 #include "tensor/element_type.h"
 
@@ -162,28 +163,15 @@ void lower_split(Op& op) {
   for (Dim i = 0; i < count; ++i) op.set_raw_output(Key::output(i), parts[i], "x");
 }
 
-// round(f32(f32(x * k) + f32(-z * k))) + zo, where k = f32(s * f32(1 / so)), on x and z made unsigned.
-Value in_concatenation_units(const Op& op, Dim input) {
-  const Value x = op.input(input);
-  const Operand& y = op.operand(Key::output(0));
-  if (op.scale(input) == y.scale && op.zero_point(input) == y.zero_point) return x;
-  const float k = op.scale(input) * (1 / y.scale);
-  if (!std::isfinite(255 * k))
-    unpredictable("{} has {} times the output's scale, too many for float32", op.describe(input), k);
-  const auto as_unsigned = [&](Dim value) { return static_cast<float>(value - lowest(x.type())); };
-  const float offset = -as_unsigned(op.zero_point(input)) * k;
-  const double output_zero = y.zero_point;
-  return tabulate(x, [&](Dim value) { return std::round(as_unsigned(value) * k + offset) + output_zero; });
-}
-
 void lower_concatenation(Op& op) {
   Shape shape = op.input("x").shape();
   const Dim axis = op.integer_from("axis", 0, std::ssize(shape) - 1);
   shape[axis] = kUnknownExtent;
+  const Encoding y = encoding_of(op, "y");
   Values parts;
   for (Dim i = 0; i < op.input_count() - 1; ++i) {
-    op.input_of_shape(i, shape);
-    parts.push_back(in_concatenation_units(op, i));
+    const Value part = op.input_of_shape(i, shape);
+    parts.push_back(y.scale ? concatenation_part(op.lowering(), quantized_as(op, i, part), y) : part);
   }
   op.set_output("y", concat(parts, axis));
 }

@@ -6,7 +6,7 @@
 
 #include "loaders/nnapi/quantization.h"
 #include "loaders/nnapi/window.h"
-#include "recipes/requantize.h"
+#include "recipes/quantized_products.h"
 
 namespace qref::nnapi {
 namespace {
@@ -36,20 +36,21 @@ void check_scales(const Declaration& op) {
 
 // The sums of products of x and the weights, with the output channels last: requantized if need be, and activated.
 template <class Product>
-void set_product(const Op& op, Product product, Value x, Value weights, Value bias) {
-  const bool is_quantized = op.is_quantized("x");
-  const auto zero_of = [&](Key key, Value of) { return is_quantized ? scalar_like(of, op.zero_point(key)) : Value(); };
-  product.type = is_float(x.type()) ? x.type() : ElementType::int32;
-  if (!is_float(x.type())) product.accumulation = accumulation(op.lowering(), ops::Accumulation::total_fits);
-  Value y = emit(std::move(product), {x, weights, bias, zero_of("x", x), zero_of("weights", weights)});
-  if (!is_float(x.type())) op.lowering().expose("accumulator", op.in_layout(y));
-  if (is_quantized) {
-    std::vector<ScaleRatio> ratios;
-    for (const float scale :
-         has_channel_scales(op) ? op.operand("weights").channel_scales : std::vector{op.scale("weights")}) {
-      ratios.push_back({op.scale("x"), scale, op.scale("y")});
-    }
-    y = scale_to_output(op, y, std::move(ratios), Derivation::float32_product);
+void set_product(const Op& op, SiteKind kind, Product product, Value x, Value weights, Value bias) {
+  Value y;
+  if (is_float(x.type())) {
+    product.type = x.type();
+    y = emit(std::move(product), {x, weights, bias, {}, {}});
+  } else {
+    product.type = ElementType::int32;
+    const QuantizedProduct layer{kind,
+                                 std::move(product),
+                                 quantized_as(op, "x", x),
+                                 quantized_as(op, "weights", weights),
+                                 bias,
+                                 [&](Value sums) { return op.in_layout(sums); }};
+    y = op.is_quantized("x") ? quantized_product(op.lowering(), layer, encoding_of(op, "y"))
+                             : sum_of_products(op.lowering(), layer);
   }
   op.set_output("y", op.in_layout(op.lists("activation") ? activate(op, y) : y));
 }
@@ -57,7 +58,7 @@ void set_product(const Op& op, Product product, Value x, Value weights, Value bi
 // The weights are [output channels, height, width, input channels / groups].
 void convolve(const Op& op, Value x, Value weights, Dim groups) {
   const ops::Conv conv{.window = sliding_window(op, x, weights.dim(1), weights.dim(2)), .groups = groups};
-  set_product(op, conv, x, weights, op.input_of_shape("bias", {weights.dim(0)}));
+  set_product(op, SiteKind::convolution, conv, x, weights, op.input_of_shape("bias", {weights.dim(0)}));
 }
 
 Value weights_for(const Op& op, Dim channels) {
@@ -86,7 +87,7 @@ void lower_transpose_conv(Op& op) {
   const Value x = filled_image(op);
   const Value weights = weights_for(op, x.dim(3));
   const ops::TransposeConv conv{.window = transposed_window(op, x, weights.dim(1), weights.dim(2))};
-  set_product(op, conv, x, weights, op.input_of_shape("bias", {weights.dim(0)}));
+  set_product(op, SiteKind::convolution, conv, x, weights, op.input_of_shape("bias", {weights.dim(0)}));
 }
 
 void lower_fully_connected(Op& op) {
@@ -98,7 +99,8 @@ void lower_fully_connected(Op& op) {
             weights.shape());
   }
   const Value rows = reshape(x, {x.size() / weights.dim(1), weights.dim(1)});
-  set_product(op, ops::MatMul{}, rows, transpose(weights, {1, 0}), op.input_of_shape("bias", {weights.dim(0)}));
+  set_product(op, SiteKind::fully_connected, ops::MatMul{}, rows, transpose(weights, {1, 0}),
+              op.input_of_shape("bias", {weights.dim(0)}));
 }
 
 void lower_batch_matmul(Op& op) {
@@ -112,7 +114,7 @@ void lower_batch_matmul(Op& op) {
   const Value b = adjoined("weights", "adjoin_weights");
   require(std::equal(a.shape().begin(), a.shape().end() - 2, b.shape().begin()) && a.dim(-1) == b.dim(-2),
           "it multiplies {} by {}, expected the same batches and the same inner extent", a.shape(), b.shape());
-  set_product(op, ops::MatMul{}, a, b, Value());
+  set_product(op, SiteKind::matrix_product, ops::MatMul{}, a, b, Value());
 }
 
 }  // namespace

@@ -4,9 +4,7 @@
 #include "loaders/nnapi/lstm_weights.h"
 #include "ops/lstm.h"
 #include "ops/movement.h"
-#include "ops/products.h"
 #include "ops/rnn.h"
-#include "recipes/activations.h"
 
 namespace qref::nnapi {
 namespace {
@@ -63,16 +61,6 @@ RecurrentResults rnn_layer(const Op& op, std::string_view direction, const Seque
                                               .initial_hidden = operand("previous_output", {x.batch(), units})});
 }
 
-/// Each gate's rows in turn. The forget gate's stand in for those of a coupled input gate, which count for nothing.
-Value all_gates(const PerGate& gates) {
-  if (!gates[1]) return {};
-  Values parts{gates[0] ? gates[0] : gates[1]};
-  for (const Value part : {gates[1], gates[2], gates[3]}) {
-    if (part) parts.push_back(part);
-  }
-  return concat(parts, 0);
-}
-
 double clip_of(const Op& op, Key key) {
   const double clip = op.real(key);
   if (!(clip >= 0)) invalid("{} is {}, expected at least 0", op.describe(key), clip);
@@ -86,11 +74,11 @@ RecurrentResults lstm_layer(const Op& op, std::string_view direction, const Sequ
     defer_if_a_run_may_omit(op, bias);
     invalid("{} is given, but there are no projection weights", op.describe(bias));
   }
-  Value input_weights = all_gates(weights.input);
+  Value input_weights = stacked_gates(weights.input);
   if (x.auxiliary) {
     const Shape shape{weights.units, x.auxiliary.dim(2)};
     const PerGate auxiliary = read_all_or_none(op, &GateNames::auxiliary_weights, direction, weights.coupled, shape);
-    input_weights = concat({input_weights, all_gates(auxiliary)}, 1);
+    input_weights = concat({input_weights, stacked_gates(auxiliary)}, 1);
   }
   const ops::Lstm lstm{.type = x.main.type(),
                        .reverse = direction == kBackward,
@@ -103,12 +91,12 @@ RecurrentResults lstm_layer(const Op& op, std::string_view direction, const Sequ
       ops::Operator(lstm),
       {.input = x.joined(),
        .input_weights = input_weights,
-       .recurrent_weights = all_gates(weights.recurrent),
-       .input_bias = all_gates(weights.bias),
+       .recurrent_weights = stacked_gates(weights.recurrent),
+       .input_bias = stacked_gates(weights.bias),
        .initial_hidden = op.input_of_shape(text("{}previous_output", direction), {x.batch(), weights.outputs}),
        .initial_cell = op.input_of_shape(text("{}previous_cell", direction), {x.batch(), weights.units}),
-       .peephole_weights = all_gates(weights.peephole),
-       .layer_norm_weights = all_gates(weights.layer_norm),
+       .peephole_weights = stacked_gates(weights.peephole),
+       .layer_norm_weights = stacked_gates(weights.layer_norm),
        .projection_weights = weights.projection,
        .projection_bias = weights.projection_bias});
 }
@@ -202,18 +190,6 @@ void lower_bidirectional(Op& op) {
   set_sequence_outputs(op, sequences, {forward, backward});
 }
 
-Value activated(const Activation& activation, Value x) {
-  switch (activation.function) {
-    case Activation::relu: return relu(x);
-    case Activation::bounded: return clamp(x, activation.alpha, activation.beta);
-    case Activation::tanh: return unary(ops::Unary::tanh, x);
-    case Activation::sigmoid: return unary(ops::Unary::sigmoid, x);
-    default: return x;
-  }
-}
-
-/// Each filter keeps its last responses to the input, oldest first, and a slot for the newest that is 0 between steps.
-/// A unit is the sum of `rank` filters' memories, weighted by time.
 void lower_svdf(Op& op) {
   const Value x = op.input_of_rank("input", 2);
   const Value feature_weights = op.input_of_shape("feature_weights", {kUnknownExtent, x.dim(1)});
@@ -225,17 +201,15 @@ void lower_svdf(Op& op) {
   const Dim rank = op.integer_from("rank", 1);
   require(filters % rank == 0, "{} is {}, expected a divisor of the {} filters", op.describe("rank"), rank, filters);
   const Dim units = filters / rank;
+  const Value bias = op.optional_input("bias") ? op.input_of_shape("bias", {units}) : Value();
 
-  const Value response = emit(ops::MatMul{ElementType::float64}, {x, transpose(feature_weights, {1, 0}), {}, {}, {}});
-  const Value older = slice(reshape(to_float64(state), {batch, filters, slots}), 2, 0, slots - 1);
-  const Value memory = concat({older, insert_axis(response, 2)}, 2);
-  const Value terms = reshape(memory * to_float64(time_weights), {batch, units, rank * slots});
-  Value sum = remove_axes(reduce(ops::Binary::add, terms, {2}), {2});
-  if (op.optional_input("bias")) sum = sum + to_float64(op.input_of_shape("bias", {units}));
-
-  const Value shifted = emit(ops::Pad{.before = {0, 0, -1}, .after = {0, 0, 1}}, {cast(memory, x.type()), {}});
+  const SvdfResults results =
+      float_svdf({x, feature_weights, time_weights, bias,
+                  slice(reshape(state, {batch, filters, slots}), 2, 0, slots - 1), rank, activation_of(op)});
+  // NNAPI's state has each filter's memory one step on, with 0 in the slot for the next response.
+  const Value shifted = emit(ops::Pad{.before = {0, 0, -1}, .after = {0, 0, 1}}, {results.memory, {}});
   op.set_output("next_state", reshape(shifted, state.shape()));
-  op.set_output("output", cast(activated(activation_of(op), sum), x.type()));
+  op.set_output("output", results.output);
 }
 
 std::string rnn_words(std::string_view direction) {

@@ -1,36 +1,28 @@
 // Operations that combine, order or normalize the elements along axes.
-#include <algorithm>
 #include <limits>
 
 #include "loaders/nnapi/quantization.h"
-#include "ops/fixed_point_factor.h"
 #include "ops/indexing.h"
 #include "ops/reduce.h"
-#include "quant/fixed_point.h"
 #include "recipes/activations.h"
-#include "recipes/requantize.h"
+#include "recipes/quantized_functions.h"
 #include "recipes/statistics.h"
-#include "tensor/elements.h"
 
 namespace qref::nnapi {
 namespace {
 
 using enum OperationType;
 using ops::Binary;
-using ops::FixedPointFactor;
-
-Value accumulate(const Op& op, Value x, const Dims& axes) {
-  const Value sum = emit(ops::Reduce{.function = Binary::add, .axes = axes, .type = ElementType::int32}, {x});
-  op.lowering().expose("accumulator", sum);
-  return sum;
-}
 
 // Stored values are summed, and the quotient is rounded toward zero.
 Value quantized_mean(const Op& op, Value x, const Dims& axes) {
   Dim count = 1;
   for (const Dim axis : axes) count = checked_multiply(count, x.dim(axis));
   if (count > INT32_MAX) unsupported("it averages {} elements, more than int32 counts", count);
-  return cast(accumulate(op, x, axes) / static_cast<double>(count), x.type());
+  op.lowering().record_fixed({SiteKind::mean}, "divides the sum of the stored values, toward zero");
+  const Value sum = emit(ops::Reduce{.function = Binary::add, .axes = axes, .type = ElementType::int32}, {x});
+  op.lowering().expose(InnerRole::accumulator, sum);
+  return cast(sum / static_cast<double>(count), x.type());
 }
 
 template <Statistic which>
@@ -70,34 +62,13 @@ void lower_softmax(Op& op) {
   op.set_output("y", function(x, axis, positive_beta(op)));
 }
 
-// x times a factor derived from `sum`, in the output's type.
-Value scale_by(const Op& op, Value x, FixedPointFactor derivation, Value sum) {
-  const Values factor = emit_all(derivation, {sum});
-  return rescale(op.lowering(), {.type = op.element_type("y"), .output_zero = op.zero_point("y")}, x, factor[0],
-                 factor[1]);
-}
-
-// An exponential has 31 fraction bits, and their sum 19. The output counts in 2^-8, so y = exponential / sum / 2^4.
 void lower_quantized_softmax(Op& op) {
-  const Value x = op.input("x");
-  const Dim axis = op.axis("axis", x.rank());
-  const FixedPointInput input(op, std::min(positive_beta(op) * op.scale("x") * 0x1p26, 0x1p31 - 1), 5);
-  Dims exponentials(256);
-  Dims terms(256);
-  for (Dim distance = 0; distance <= std::min<Dim>(input.radius, 255); ++distance) {
-    exponentials[distance] = fixed_point::exp(input.scaled(-distance), 5);
-    terms[distance] = shift_right(exponentials[distance], 12, Rounding::half_away);
-  }
-  const Value largest = reduce(Binary::maximum, x, {axis});
-  const Value distance = cast(cast(largest, ElementType::int32) - cast(x, ElementType::int32), ElementType::uint8);
-  const auto look_up = [&](const Dims& table) {
-    return emit(ops::Table{}, {distance, constant(x, tensor_of_integers(ElementType::int32, {256}, table))});
-  };
-  const Value sum = accumulate(op, look_up(terms), {axis});
-  op.set_output("y", scale_by(op, look_up(exponentials), {FixedPointFactor::reciprocal, -4}, sum));
+  const Quantized x = quantized_input(op, "x");
+  const QuantizedSoftmax how{op.axis("axis", x.stored.rank()), positive_beta(op), op.element_type("y")};
+  op.set_output("y", quantized_softmax(op.lowering(), x, how));
 }
 
-// A vector of zeros stays zero: no other has a norm as small as the least binary64.
+// The divisor is kept above 0, so that a vector of zeros stays zero. No other vector has a norm that small.
 void lower_l2_normalization(Op& op) {
   const Value x = to_float64(op.input("x"));
   const Value norm = statistic(Statistic::l2, x, {op.axis("axis", x.rank())}, true);
@@ -105,16 +76,9 @@ void lower_l2_normalization(Op& op) {
   op.set_output("y", cast(x / divisor, op.element_type("y")));
 }
 
-// The output counts in 2^-7. Android applies that factor to the multiplier in one case and to x in the others.
 void lower_quantized_l2_normalization(Op& op) {
-  const Value x = centered(op, "x", op.input("x"));
-  const Dim axis = op.axis("axis", x.rank());
-  const Value sum = accumulate(op, x * x, {axis});
-  if (op.element_type("x") == ElementType::int8 && axis == x.rank() - 1) {
-    op.set_output("y", scale_by(op, x, {FixedPointFactor::inverse_sqrt, 7}, sum));
-  } else {
-    op.set_output("y", scale_by(op, x * 128, {FixedPointFactor::inverse_sqrt}, sum));
-  }
+  const Quantized x = quantized_input(op, "x");
+  op.set_output("y", quantized_l2_normalization(op.lowering(), x, op.axis("axis", x.stored.rank())));
 }
 
 // x / (bias + alpha * the sum of squares within `radius`) ^ beta

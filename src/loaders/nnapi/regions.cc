@@ -4,8 +4,11 @@
 #include <cmath>
 
 #include "loaders/nnapi/boxes.h"
+#include "loaders/nnapi/quantization.h"
 #include "ops/heatmap_peak.h"
+#include "quant/multiplier.h"
 #include "recipes/requantize.h"
+#include "tensor/elements.h"
 
 namespace qref::nnapi {
 namespace {
@@ -41,20 +44,21 @@ Value requantized_mean(const Op& op, const ops::RoiAlign& align, Value regions, 
   const Dims counts = is_adaptive ? align.sample_counts(regions.builder().known(regions))
                                   : Dims(regions.dim(0), align.samples_y * align.samples_x);
   const float ratio_of_sum = op.scale("image") * ops::RoiAlign::kWeightScale / op.scale("output");
-  Requantization how{.method = Requantization::fixed_point,
-                     .derivation = Derivation::float32,
-                     .ratio_shape = {regions.dim(0), 1, 1, 1},
-                     .type = op.element_type("output"),
-                     .output_zero = op.zero_point("output")};
+  std::vector<double> divisors;
   for (const Dim count : counts) {
-    how.ratios.push_back({ratio_of_sum, 1, static_cast<float>(count)});
-    if (const double ratio = derive(how.ratios.back(), how.derivation); !(ratio > 0 && ratio < 1)) {
+    divisors.push_back(static_cast<float>(count));
+    if (const double ratio = derive({ratio_of_sum, 1, divisors.back()}, Derivation::float32);
+        !(ratio > 0 && ratio < 1)) {
       invalid("the image's scale / (255 * the output's scale * {} samples) is {}, expected between 0 and 1", count,
               ratio);
     }
   }
-  op.lowering().expose("accumulator", sums);
-  return requantize(op.lowering(), how, sums);
+  op.lowering().expose(InnerRole::accumulator, sums);
+  const Scales ratios{
+      .first = scalar(sums, ElementType::float32, ratio_of_sum),
+      .divisor = constant(sums, tensor_of_floats(ElementType::float32, {regions.dim(0), 1, 1, 1}, divisors))};
+  const Encoding y = encoding_of(op, "output");
+  return requantize(op.lowering(), {SiteKind::average_pool, y.type()}, sums, ratios, y.zero);
 }
 
 void lower_roi_align(Op& op) {

@@ -8,6 +8,7 @@
 #include "loaders/onnx/graph/scale_operands.h"
 #include "loaders/onnx/graph/scope.h"
 #include "loaders/onnx/quantized/integer_qdq.h"
+#include "loaders/onnx/quantized/qlinear.h"
 #include "tensor/error.h"
 #include "tensor/nesting.h"
 
@@ -54,7 +55,7 @@ class Loader {
   Loader(const SourceModel& model, const Limits& limits) : model_(model), limits_(limits) {}
 
   std::shared_ptr<const Program> load() && {
-    auto program = std::make_shared<Program>(Program{.regroup = group_qdq});
+    auto program = std::make_shared<Program>(Program{.arithmetic = &format_arithmetic(), .regroup = group_qdq});
     Scope scope(*program, model_.graph, nullptr);
     add_nodes(model_.graph.nodes, scope, {model_.imports});
     check_dataflow(*program, OperationOrder::as_listed);
@@ -137,7 +138,7 @@ class Loader {
       }
     }
     charge(2, graph.name.size());
-    auto program = std::make_shared<Program>(Program{.regroup = group_qdq});
+    auto program = std::make_shared<Program>(Program{.arithmetic = &format_arithmetic(), .regroup = group_qdq});
     program->name = graph.name.empty() ? attribute : graph.name;
     Scope scope(*program, graph, &outer);
     add_nodes(graph.nodes, scope, context);

@@ -15,11 +15,19 @@
 namespace qref::tosa {
 namespace {
 
+// A RESCALE may ask for a double rounding.
+const Description& format_arithmetic() {
+  static const Description description{{
+      {{}, {.scaling = Scaling::single_rounding, .accumulation = ops::Accumulation::every_sum_fits}},
+  }};
+  return description;
+}
+
 // A block on its way to becoming a Program. Its tensors keep their positions.
 struct Scope {
   Block& block;
   const Block& stated;  ///< As the file has it, whatever the variant.
-  Program program;
+  Program program{.arithmetic = &format_arithmetic()};
   std::unordered_map<std::string_view, TensorId> ids;
   Dim nesting = 0;  ///< How deep the branches and loops in it go.
 

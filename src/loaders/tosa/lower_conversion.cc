@@ -65,15 +65,16 @@ void check_unsigned_sides(Version version, ElementType from, ElementType to) {
 
 // INEXACT_ROUND lets a device work in float32. With s = (x - input_zp) * multiplier / 2^shift, the result may be any
 // integer within 0.5 + (3 * |s| + |s + output_zp|) * 2^-24 of s + output_zp. This is the least of them or the greatest.
-Value inexact_extreme(Variant which, const ops::Rescale& rescale, Value x, Value multiplier, Value shift) {
+Value inexact_extreme(Variant which, Value x, const GivenMultiplier& factor, Value output_zero) {
+  const auto& [multiplier, shift, domain, input_zero] = factor;
   std::vector<double> powers;
   for (const Dim amount : known_integers(shift)) powers.push_back(std::ldexp(1.0, -static_cast<int>(amount)));
-  const Value s = (cast(x, float64) - static_cast<double>(rescale.input_zero)) * cast(multiplier, float64) *
+  const Value s = (cast(x, float64) - static_cast<double>(input_zero)) * cast(multiplier, float64) *
                   constant(x, tensor_of_floats(float64, shift.shape(), powers));
-  const auto zero = static_cast<double>(rescale.output_zero);
+  const double zero = known_float(output_zero);
   const Value error = 0.5 + (3.0 * unary(ops::Unary::abs, s) + unary(ops::Unary::abs, s + zero)) * 0x1p-24;
   const Value end = which == Variant::lowest ? unary(ops::Unary::ceil, s - error) : unary(ops::Unary::floor, s + error);
-  return emit(ops::Cast{.type = rescale.type, .overflow = Overflow::saturate}, {end + zero});
+  return emit(ops::Cast{.type = output_zero.type(), .overflow = Overflow::saturate}, {end + zero});
 }
 
 void lower_rescale(Op& op) {
@@ -99,17 +100,18 @@ void lower_rescale(Op& op) {
   require(op.version() < Version::v1_0 || multiplier.type() == (scale32 ? int32 : int16),
           "multiplier is {}, expected int32 with scale32 and int16 without", multiplier.type());
 
-  const ops::Rescale attributes{.type = to,
-                                .rounding = twice ? Rounding::twice : Rounding::half_up,
-                                .domain = scale32 ? ops::Rescale::scale32 : ops::Rescale::scale16,
-                                .input_zero = rescale_zero_point(op, "input_zp", from),
-                                .output_zero = rescale_zero_point(op, "output_zp", to)};
   const Shape shape = per_channel ? Shape{channels} : Shape{};
+  const GivenMultiplier factor{reshape(multiplier, shape), reshape(shift, shape),
+                               scale32 ? ops::Rescale::scale32 : ops::Rescale::scale16,
+                               rescale_zero_point(op, "input_zp", from)};
+  const Value zero = constant(x, tensor_of_integers(to, {}, {rescale_zero_point(op, "output_zp", to)}));
   if (mode == "INEXACT_ROUND" && (op.variant() == Variant::lowest || op.variant() == Variant::highest)) {
-    const Value end = inexact_extreme(op.variant(), attributes, x, reshape(multiplier, shape), reshape(shift, shape));
+    const Value end = inexact_extreme(op.variant(), x, factor, zero);
     return op.set_output(with_type(end, op.output_type()));
   }
-  const Value y = rescale(op.lowering(), attributes, x, reshape(multiplier, shape), reshape(shift, shape));
+  Site site{SiteKind::rescale, to};
+  if (twice) site.own.scaling = Scaling::double_rounding;
+  const Value y = requantize(op.lowering(), site, x, factor, zero);
   op.set_output(with_type(y, op.output_type()));
 }
 

@@ -35,12 +35,12 @@ Value zero_point_of(const Op& op, std::string_view name, Value x) {
   return zero == 0 ? Value{} : scalar_like(x, static_cast<double>(zero));
 }
 
-ops::Accumulation partial_sums_fit(const Op& op) {
-  return accumulation(op.lowering(), ops::Accumulation::every_sum_fits);
+ops::Accumulation accumulation_of(const Op& op, SiteKind kind) {
+  return accumulation(op.lowering(), {kind, op.input().type()}, op.output_type());
 }
 
 void set_accumulator(const Op& op, Value sum) {
-  if (!is_float(sum.type())) op.lowering().expose("accumulator", sum);
+  if (!is_float(sum.type())) op.lowering().expose(InnerRole::accumulator, sum);
   op.set_output(sum);
 }
 
@@ -98,7 +98,7 @@ void convolve(const Op& op, Value weight, Dim groups) {
   const Dims kernel = ops::spatial_extents(weight.shape());
   const ops::Window window = read_window(op, kernel, "pad", op.integers("dilation", std::ssize(kernel)));
   check_exact_fit(op, window, weight.dim(0));
-  set_accumulator(op, emit(ops::Conv{window, groups, op.output_type(), partial_sums_fit(op)},
+  set_accumulator(op, emit(ops::Conv{window, groups, op.output_type(), accumulation_of(op, SiteKind::convolution)},
                            weighted_operands(op, weight, weight.dim(0))));
   expose_convolution_magnitude(op, weight, [&](Value x, Value w, Value bias) {
     return emit(ops::Conv{window, groups, float64}, {x, w, bias, {}, {}});
@@ -140,7 +140,7 @@ void lower_transpose_conv(Op& op) {
     const Shape stated = op.integers("output_shape", 4);
     require(matches(shape, stated), "output_shape is {}, but the result has shape {}", stated, shape);
   }
-  set_accumulator(op, emit(ops::TransposeConv{window, 1, op.output_type(), partial_sums_fit(op)},
+  set_accumulator(op, emit(ops::TransposeConv{window, 1, op.output_type(), accumulation_of(op, SiteKind::convolution)},
                            weighted_operands(op, weight, weight.dim(0))));
   expose_convolution_magnitude(op, weight, [&](Value input, Value w, Value bias) {
     return emit(ops::TransposeConv{window, 1, float64}, {input, w, bias, {}, {}});
@@ -150,7 +150,7 @@ void lower_transpose_conv(Op& op) {
 void lower_fully_connected(Op& op) {
   const Value weight = op.input(1);
   check_channels(op.input(0), weight, 1);
-  set_accumulator(op, emit(ops::MatMul{op.output_type(), partial_sums_fit(op)},
+  set_accumulator(op, emit(ops::MatMul{op.output_type(), accumulation_of(op, SiteKind::fully_connected)},
                            weighted_operands(op, transpose(weight, {1, 0}), weight.dim(0))));
   expose_convolution_magnitude(op, weight, [](Value x, Value w, Value bias) {
     return emit(ops::MatMul{float64}, {x, transpose(w, {1, 0}), bias, {}, {}});
@@ -162,7 +162,7 @@ void lower_matmul(Op& op) {
   const Value b = op.input(1);
   require(a.dim(0) == b.dim(0) && a.dim(2) == b.dim(1), "A {} and B {} must be [N, H, C] and [N, C, W]", a.shape(),
           b.shape());
-  set_accumulator(op, emit(ops::MatMul{op.output_type(), partial_sums_fit(op)},
+  set_accumulator(op, emit(ops::MatMul{op.output_type(), accumulation_of(op, SiteKind::matrix_product)},
                            {a, b, {}, zero_point_of(op, "a_zp", a), zero_point_of(op, "b_zp", b)}));
   expose_matmul_magnitude(op);
 }
@@ -194,7 +194,7 @@ void lower_avg_pool(Op& op) {
 
   const Value centred = input_zp == 0 ? x : cast(x, int16) - static_cast<double>(input_zp);
   const Value sum = emit(ops::Pool{Binary::add, window, int32}, {centred});
-  op.lowering().expose("accumulator", sum);
+  op.lowering().expose(InnerRole::accumulator, sum);
 
   // reciprocal_scale: 1 / count is taken as ((2^30 + 1) * 2^k / count) / 2^(30 + k), where k = ceil(log2 count).
   Dims multipliers;
@@ -206,10 +206,10 @@ void lower_avg_pool(Op& op) {
     shifts.push_back(30 + k);
   }
   const Shape shape{sum.dim(1), sum.dim(2), 1};
-  const ops::Rescale attributes{
-      .type = x.type(), .rounding = Rounding::half_up, .domain = ops::Rescale::scale32, .output_zero = output_zp};
-  op.set_output(rescale(op.lowering(), attributes, sum, constant(x, tensor_of_integers(int32, shape, multipliers)),
-                        constant(x, tensor_of_integers(int32, shape, shifts))));
+  const GivenMultiplier reciprocal{constant(x, tensor_of_integers(int32, shape, multipliers)),
+                                   constant(x, tensor_of_integers(int32, shape, shifts)), ops::Rescale::scale32};
+  op.set_output(requantize(op.lowering(), {SiteKind::average_pool, x.type()}, sum, reciprocal,
+                           scalar_like(x, static_cast<double>(output_zp))));
 }
 
 // Sets the outputs to the first `columns` columns of the two parts.

@@ -16,8 +16,9 @@ namespace {
 using enum ElementType;
 using ops::Binary;
 
-bool is_wanted(const Op& op, std::string_view role = "magnitude") {
-  return op.variant() == Variant::unrounded && is_float(op.output_type()) && op.lowering().is_kept(role);
+bool is_wanted(const Op& op, const std::string& label = "") {
+  return op.variant() == Variant::unrounded && is_float(op.output_type()) &&
+         op.lowering().is_kept(InnerRole::magnitude, label);
 }
 
 // max(|x|, the least normal number of x's type in the file), since a device may flush a subnormal operand to zero.
@@ -59,13 +60,13 @@ struct Parts {
 }  // namespace
 
 void expose_sum_magnitude(const Op& op, const std::function<Value(Value)>& sum) {
-  if (is_wanted(op)) op.lowering().expose("magnitude", sum(magnitude(op.input(), op.stated_types().input)));
+  if (is_wanted(op)) op.lowering().expose(InnerRole::magnitude, sum(magnitude(op.input(), op.stated_types().input)));
 }
 
 void expose_matmul_magnitude(const Op& op) {
   if (!is_wanted(op)) return;
   const Types& types = op.stated_types();
-  op.lowering().expose("magnitude",
+  op.lowering().expose(InnerRole::magnitude,
                        emit(ops::MatMul{float64},
                             {magnitude(op.input(0), types.input), magnitude(op.input(1), types.weight), {}, {}, {}}));
 }
@@ -85,19 +86,21 @@ void expose_convolution_magnitude(const Op& op, Value weight,
   const Value in_channel = reduce(Binary::add, reshape(not_finite, {w.dim(0), w.size() / w.dim(0)}), {1});
   const Value over_input = convolve(broadcast(one, x.shape()), not_finite, {});
   const Value has_nan = compare(ops::Compare::greater, reshape(in_channel, {w.dim(0)}), over_input);
-  op.lowering().expose("magnitude", select(has_nan, scalar_like(w, std::numeric_limits<double>::quiet_NaN()), sum));
+  op.lowering().expose(InnerRole::magnitude,
+                       select(has_nan, scalar_like(w, std::numeric_limits<double>::quiet_NaN()), sum));
 }
 
 void expose_product_magnitude(const Op& op, const std::function<Value(Value)>& product) {
   if (!is_wanted(op)) return;
   const Value x = op.input();
-  op.lowering().expose("magnitude", product(binary(Binary::maximum, unary(ops::Unary::abs, x), scalar_like(x, 1))));
+  op.lowering().expose(InnerRole::magnitude,
+                       product(binary(Binary::maximum, unary(ops::Unary::abs, x), scalar_like(x, 1))));
 }
 
 // With a = 2 pi (iy * oy / H + ix * ox / W), each input adds re * cos a + im * sin a to the real part, and
 // im * cos a - re * sin a to the imaginary part.
 Values fourier_by_terms(const Op& op, Value real, Value imaginary, bool inverse, Dim columns) {
-  if (!is_wanted(op) && !is_wanted(op, "magnitude1")) return {};
+  if (!is_wanted(op) && !is_wanted(op, "output1")) return {};
   const Dim height = real.dim(1);
   const Dim width = real.dim(2);
   const Shape shape{real.dim(0), height, columns};
@@ -132,8 +135,8 @@ Values fourier_by_terms(const Op& op, Value real, Value imaginary, bool inverse,
   const auto value_of = [&](const std::vector<double>& sums) {
     return constant(real, tensor_of_floats(float64, shape, sums));
   };
-  op.lowering().expose("magnitude", value_of(bound.re));
-  op.lowering().expose("magnitude1", value_of(bound.im));
+  op.lowering().expose(InnerRole::magnitude, value_of(bound.re));
+  op.lowering().expose(InnerRole::magnitude, value_of(bound.im), "output1");
   return {value_of(y.re), value_of(y.im)};
 }
 

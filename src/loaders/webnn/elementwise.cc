@@ -85,7 +85,8 @@ Values lower_quantize_linear(const Call& op) {
   const ElementType type = op.input("zero_point", quantized_types()).type();
   const Values operands = with_blockwise_parameters(op, {real}, type);
   check_range(operands[0] / operands[1], "input / scale", -HUGE_VAL, HUGE_VAL);  // A NaN has no quantized value.
-  return {quantize(op.lowering(), {.type = type, .precision = real}, operands[0], operands[1], operands[2])};
+  return {quantize(op.lowering(), {SiteKind::quantize, type}, {.type = type, .precision = real}, operands[0],
+                   operands[1], operands[2])};
 }
 
 Values lower_dequantize_linear(const Call& op) {

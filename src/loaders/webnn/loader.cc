@@ -109,7 +109,8 @@ Program read_graph(const Field& graph, ImageLayout layout) {
   for (const Field& part : graph.parts) {
     if (part.name != "operations") part.check_complete();
   }
-  Program program;
+  static const Description arithmetic{{{{}, {.rounding = Rounding::half_even}}}};
+  Program program{.arithmetic = &arithmetic};
   declare_operands(graph, program);
   const Table table = operation_table();
   for (const Field& element : graph["operations"].parts) {

@@ -1,5 +1,5 @@
 // The twin of QuantizedLstm, whose header numbers the steps. The products go through the matrix core, each S through
-// the vector Rescale, and the curves through tables. If any value comes near a verdict, the twin declines.
+// the vector Rescale, and the curves through tables. If any value might overflow, the twin declines.
 #include "ops/quantized_lstm.h"
 
 #include "ops/tuned/matrices.h"
@@ -108,7 +108,7 @@ class RowSteps {
       add_scaled(work_, factors.peephole, a);
     }
     if (const auto* weights = in_[In::kLayerNormWeights + gate].data<std::int16_t>()) {
-      normalize(a, weights, in_[In::kBias + gate].data<std::int32_t>(), factors.layer_norm);
+      normalize(a, weights, in_[In::kBias + gate].data<std::int32_t>(), factors);
     }
     const Curve& table = gate == Lstm::cell_gate ? tanh_curve(3) : curve<fixed_point::sigmoid, 3>();
     auto* const values = gate_row<std::int16_t>(out_[Out::kGateValues], gate, b);
@@ -123,14 +123,15 @@ class RowSteps {
     return values;
   }
 
-  void normalize(std::int16_t* a, const std::int16_t* weights, const std::int32_t* bias, Multiplier factor) {
+  void normalize(std::int16_t* a, const std::int16_t* weights, const std::int32_t* bias,
+                 const Lstm::GateMultipliers& factors) {
     std::int64_t sum = 0;
     std::int64_t sum_of_squares = 0;
     for (Dim u = 0; u < units_; ++u) {
       sum += a[u];
       sum_of_squares += a[u] * a[u];
     }
-    const auto [mean, inverse_deviation] = Lstm::row_statistics(sum, sum_of_squares, units_);
+    const auto [mean, inverse_deviation] = Lstm::row_statistics(sum, sum_of_squares, units_, factors.least_variance);
     for (Dim u = 0; u < units_; ++u) work_[u] = 1024 * a[u] - mean;
     scale(work_, inverse_deviation, work_);
     std::uint64_t overflows = 0;
@@ -140,7 +141,7 @@ class RowSteps {
       work_[u] = static_cast<std::int32_t>((weighted + 512 - (weighted < 0 ? 1 : 0)) >> 10);
     }
     ok_ = ok_ && overflows == 0;
-    scale(work_, factor, a);
+    scale(work_, factors.layer_norm, a);
   }
 
   const Lstm& op_;
@@ -227,8 +228,9 @@ class LstmTwin {
       return true;
     }
     const auto [low, high] = op_.projection_range;
-    return rescale_.set_fixed({.type = int8, .rounding = op_.rounding, .output_zero = op_.output_zero},
-                              {&op_.projection_multiplier, 1}, saturate(low, int8), saturate(high, int8)) &&
+    const Multiplier factor = op_.projection_multiplier;
+    return rescale_.set_fixed({.type = int8, .rounding = op_.rounding, .output_zero = op_.output_zero}, {&factor, 1},
+                              saturate(low, int8), saturate(high, int8)) &&
            rescale_.apply(context_->target, Rows{out[Out::kProjectionAccumulators].data<std::int32_t>(), 0}, 0,
                           {writable(output), 0}, {1, output.size()});
   }
@@ -243,7 +245,10 @@ class LstmTwin {
 }  // namespace
 
 Twin quantized_lstm_twin(const ops::QuantizedLstm& op, const Slot& slot) {
-  if (op.peephole_rows_of_output_size) return {};
+  const bool usual_scaling = !op.float_type && op.second_rounding == Rounding::half_away && !op.zero_before_round;
+  const bool usual_sums =
+      op.accumulation == ops::Accumulation::total_fits || op.accumulation == ops::Accumulation::wraps;
+  if (!usual_scaling || !usual_sums || op.peephole_rows_of_output_size) return {};
   return {"QuantizedLstm", LstmTwin(op, slot)};
 }
 

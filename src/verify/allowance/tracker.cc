@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "api/model_contents.h"
+#include "arithmetic/settings.h"
 #include "runtime/executor.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
@@ -139,7 +140,7 @@ class Tracker::OperationRun : private Runner {
       if (tracker_.walk_.follow(lowered.graph, lowered.values, precision, tracker_.main_operation_))
         add_slack(lowered, precision);
     }
-    for (const auto& [name, value] : lowered.outcome.inner) record(name, lowered.values[value.id()].doubt, false);
+    for (const Lowering::Inner& inner : lowered.outcome.inner) record(inner.name, lowered.values[inner.value.id()].doubt, false);
     for (const auto& [name, held] : variables_) {
       DoubtfulTensor& variable = (*tracker_.variables_)[name];
       if (held.data() == variable.value.data()) continue;
@@ -260,7 +261,7 @@ class Tracker::OperationRun : private Runner {
 Tracker::Tracker(const Model& model, const RunOptions& options, std::function<bool(const std::string&)> is_wanted)
     : limits_(model.contents().options.limits),
       is_relaxed_(model.contents().loaded.is_relaxed),
-      arithmetic_(options.arithmetic),
+      arithmetic_(parse_arithmetic(options.arithmetic)),
       is_wanted_(std::move(is_wanted)),
       walk_(options, limits_) {}
 

@@ -30,7 +30,7 @@ class Tracker {
 
   Limits limits_;
   bool is_relaxed_;
-  ArithmeticRules arithmetic_;
+  Description arithmetic_;
   std::function<bool(const std::string&)> is_wanted_;
   GraphWalk walk_;
 

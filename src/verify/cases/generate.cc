@@ -85,7 +85,8 @@ class Generator {
 
   GeneratedCases run() && {
     std::vector<Tensor> inputs = first_accepted();
-    add_rivals(reference_.kept());
+    result_.notes = reference_.notes();
+    add_rivals();
     const std::vector<Tensor> ordinary = inputs;
     probe_ = interpreter_for("", with_room_for(model_, reference_.kept()));
     for (int k = 0; k < options_.random_cases; ++k) {
@@ -110,11 +111,8 @@ class Generator {
     return interpreter;
   }
 
-  void add_rivals(const std::vector<NamedTensor>& sample) {
-    std::vector<std::string> names;
-    names.reserve(sample.size());
-    for (const NamedTensor& tensor : sample) names.push_back(tensor.name);
-    for (const std::string& setting : Switches(model_, names).singles())
+  void add_rivals() {
+    for (const std::string& setting : Switches(model_, reference_.sites()).singles())
       rivals_.push_back({setting, interpreter_for(setting, model_)});
   }
 
@@ -218,7 +216,7 @@ class Generator {
   void search_ties() {
     if (varied_.empty()) return;
     const RunOnce run = [&](const std::vector<Tensor>& inputs) {
-      return succeeds(reference_, inputs) ? &reference_.kept() : nullptr;
+      return succeeds(reference_, inputs) ? &reference_ : nullptr;
     };
     bool any = false;
     for (Dim round = 0; round < kMostRounds && (round < kFewestRounds || spent_ < kElementBudget); ++round) {

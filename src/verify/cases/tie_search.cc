@@ -1,5 +1,6 @@
-// What is rounded is, for a small change, linear in each input element. So one nudge shows the slope of every value
-// that the element feeds, and the slope says how far to move it to reach that value's nearest tie.
+// For small changes, an unrounded value is a linear function of each input element. So changing one element a little
+// shows the slope of every unrounded value that depends on it, and that slope says how far the element must move to
+// put the value on its nearest tie.
 #include "verify/cases/tie_search.h"
 
 #include <algorithm>
@@ -21,10 +22,10 @@ Tensor with_element(const Tensor& tensor, Dim position, double value) {
   return changed;
 }
 
-std::vector<double> values_named(const std::vector<NamedTensor>* tensors, const std::string& name) {
-  if (tensors == nullptr) return {};
-  const auto found = std::ranges::find(*tensors, name, &NamedTensor::name);
-  return found == tensors->end() ? std::vector<double>() : widen<double>(found->value);
+std::vector<double> values_named(const Interpreter* run, const std::string& name) {
+  if (run == nullptr) return {};
+  const auto found = std::ranges::find(run->kept(), name, &NamedTensor::name);
+  return found == run->kept().end() ? std::vector<double>() : widen<double>(found->value);
 }
 
 // One of the values that the model rounds, chosen at random.
@@ -34,16 +35,16 @@ struct Target {
   std::vector<bool> clamped;  ///< Whether the result is at its least or greatest, where a tie would not show.
 };
 
-std::optional<Target> choose_target(const std::vector<NamedTensor>& tensors, Random& random) {
-  std::vector<std::string> names;
-  for (const NamedTensor& tensor : tensors) {
-    if (tensor.name.ends_with("unrounded")) names.push_back(tensor.name);
+std::optional<Target> choose_target(const Interpreter& run, Random& random) {
+  std::vector<std::size_t> candidates;
+  for (std::size_t k = 0; k < run.kept().size(); ++k) {
+    if (run.kept_origins()[k].role == InnerRole::unrounded) candidates.push_back(k);
   }
-  if (names.empty()) return std::nullopt;
-  Target target{names[random.between(0, std::ssize(names) - 1)]};
-  target.unrounded = values_named(&tensors, target.name);
+  if (candidates.empty()) return std::nullopt;
+  const std::size_t chosen = candidates[random.between(0, std::ssize(candidates) - 1)];
+  Target target{run.kept()[chosen].name, widen<double>(run.kept()[chosen].value)};
   target.clamped.resize(target.unrounded.size());
-  const std::vector<double> rounded = values_named(&tensors, target.name.substr(0, target.name.rfind('.')));
+  const std::vector<double> rounded = values_named(&run, run.kept_origins()[chosen].result);
   if (rounded.size() != target.unrounded.size() || rounded.size() < 3) return target;
   const auto [low, high] = std::ranges::minmax(rounded);
   for (const double end : {low, high}) {
@@ -66,8 +67,8 @@ ValueRange range_of(const TensorInfo& input) {
 
 bool aim_at_tie(std::vector<Tensor>& inputs, const std::vector<TensorInfo>& declared, const RunOnce& run,
                 Random& random) {
-  const std::vector<NamedTensor>* tensors = run(inputs);
-  const std::optional<Target> target = tensors == nullptr ? std::nullopt : choose_target(*tensors, random);
+  const Interpreter* first = run(inputs);
+  const std::optional<Target> target = first == nullptr ? std::nullopt : choose_target(*first, random);
   if (!target) return false;
 
   // Of all the moves that the nudges suggest, the one that ends nearest a tie is made.

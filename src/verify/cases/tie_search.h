@@ -17,8 +17,8 @@ struct ValueRange {
 };
 ValueRange range_of(const TensorInfo& input);
 
-/// Runs the model and gives all its tensors and inner values, or null if it refuses the inputs.
-using RunOnce = std::function<const std::vector<NamedTensor>*(const std::vector<Tensor>& inputs)>;
+/// Runs the model and gives the interpreter, which has kept everything, or null if it refuses the inputs.
+using RunOnce = std::function<const Interpreter*(const std::vector<Tensor>& inputs)>;
 
 /// Changes a few elements of `inputs`, which `declared` describes. False if that brought nothing near a tie.
 bool aim_at_tie(std::vector<Tensor>& inputs, const std::vector<TensorInfo>& declared, const RunOnce& run,

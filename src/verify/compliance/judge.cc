@@ -21,7 +21,7 @@ const OperationSummary& writer_of(const Model& model, const std::string& tensor)
 
 std::string magnitude_name(const OperationSummary& writer, const std::string& tensor) {
   const auto position = std::ranges::find(writer.outputs, tensor) - writer.outputs.begin();
-  return text("{}.magnitude{}", writer.outputs[0], position == 0 ? "" : std::to_string(position));
+  return text("{}.{}magnitude", writer.outputs[0], position == 0 ? "" : text("output{}_", position));
 }
 
 // compare() gives the statistics and judges the limits on the whole, and the breaches take the place of its mismatches.

@@ -126,34 +126,27 @@ Result<std::vector<NamedTensor>> Evidence::try_reference(const RunOptions& run) 
   for (const TensorId id : program().inputs) {
     if (!bound.contains(replay.name_of(id))) inputs.push_back({replay.name_of(id), values[id]});
   }
+  std::map<Dim, const Operation*> by_index;
+  for (const Operation& operation : program().operations) by_index[operation.info.index] = &operation;
+  for (std::size_t k = 0; k < interpreter.kept().size(); ++k)
+    computed_by_[interpreter.kept()[k].name] = by_index[interpreter.kept_origins()[k].operation];
+  sites = interpreter.sites();
+  if (reference_status.ok()) std::ranges::copy(interpreter.notes(), std::back_inserter(notes));
   return interpreter.kept();
 }
 
 void Evidence::gather_device(const DeviceReader& read, const std::vector<NamedTensor>& kept) {
-  std::map<std::string, const Operation*> callers;
-  for (const Operation& operation : program().operations) {
-    if (!operation.subprograms.empty()) callers[text("operation{}", operation.info.index)] = &operation;
-  }
-  const auto operation_of = [&](const std::string& name) -> const Operation* {
-    for (std::size_t end = name.size(); end != std::string::npos && end > 0; end = name.rfind('.', end - 1)) {
-      const std::string head = name.substr(0, end);
-      if (const auto id = model.contents().readable.find(head); id != model.contents().readable.end())
-        return replay.writer_of(id->second);
-      if (const auto caller = callers.find(head); caller != callers.end()) return caller->second;
-    }
-    return nullptr;
-  };
   std::vector<TensorInfo> wanted;
   for (const NamedTensor& tensor : kept) {
     reference[tensor.name] = tensor.value;
     wanted.push_back(info_of(tensor));
-    if (const Operation* operation = operation_of(tensor.name)) results[operation].push_back(tensor.name);
+    if (const Operation* operation = computed_by_.at(tensor.name)) results[operation].push_back(tensor.name);
   }
   DeviceDump dump = read(wanted);
   unmatched = std::move(dump.unmatched);
   for (const auto& [name, value] : dump.tensors) {
     const Tensor tensor = adapted(value, info_of({name, reference.at(name)}), notes);
-    if (operation_of(name) != nullptr) {
+    if (computed_by_.at(name) != nullptr) {
       device[name] = tensor;
       wanted_.insert(name);
     } else if (!identical(tensor, reference.at(name))) {

@@ -64,6 +64,8 @@ class Evidence {
   /// For each operation, the names of its inner values and outputs in the order of computation.
   std::map<const Operation*, std::vector<std::string>> results;
 
+  std::vector<SiteArithmetic> sites;  ///< Of the reference run.
+
   std::optional<Miss> first_fault;
   std::optional<Miss> first_noise;
   std::int64_t noisy_elements = 0;  ///< In all tensors that fail by float noise alone.
@@ -78,6 +80,7 @@ class Evidence {
   TensorDiff judge_tensor(const Operation& operation, const std::string& name, const Tensor& expected, bool is_downstream);
   void note_miss(const Operation& operation, TensorDiff& judged, const TensorsByName& expected);
 
+  std::map<std::string, const Operation*> computed_by_;  // For each kept tensor. Null for an input or a constant.
   std::set<std::string> wanted_;
   Doubts doubts_;
   std::string variables_undefined_;

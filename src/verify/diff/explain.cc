@@ -52,19 +52,17 @@ class Search {
       : evidence_(evidence), miss_(miss), suspects_(evidence.replay.leading_to(*miss.operation, evidence.given)) {
     for (const auto& [name, limits] : miss.limits) targets_.push_back(name);
     for (const auto& [name, value] : evidence.device) all_given_.push_back(name);
-    for (const Operation* operation : suspects_) {
-      suspect_by_index_[operation->info.index] = operation;
-      const auto results = evidence.results.find(operation);
-      if (results == evidence.results.end()) continue;
-      inner_values_.insert(inner_values_.end(), results->second.begin(), results->second.end());
-      // Whatever a switch acts on shows as an inner value.
-      const auto outputs = std::ranges::count_if(operation->outputs, [](TensorId id) { return id != kOmitted; });
-      if (std::ssize(results->second) > outputs) switchable_.push_back(operation);
+    for (const Operation* operation : suspects_) suspect_by_index_[operation->info.index] = operation;
+    for (const SiteArithmetic& site : evidence.sites) {
+      const auto suspect = suspect_by_index_.find(site.operation);
+      if (!site.switchable || suspect == suspect_by_index_.end()) continue;
+      sites_.push_back(site);
+      if (switchable_.empty() || switchable_.back() != suspect->second) switchable_.push_back(suspect->second);
     }
   }
 
   void run(Finding& finding, std::vector<std::string>& notes) {
-    const Switches switches(evidence_.model, inner_values_);
+    const Switches switches(evidence_.model, sites_);
     std::vector<Fit> fits = try_all(switches.singles(), switches.regrouping, kMostForSingles);
     if (!confirm(fits, finding)) {
       const std::vector<Fit> more = try_all(switches.combinations(), switches.regrouping, kMostForCombinations);
@@ -232,7 +230,7 @@ class Search {
   Operations switchable_;
   std::vector<std::string> targets_;    // What the device gave of the wrong operation.
   std::vector<std::string> all_given_;  // And of all.
-  std::vector<std::string> inner_values_;
+  std::vector<SiteArithmetic> sites_;
   std::set<const Operation*> culprits_;
   mutable std::optional<bool> defined_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/model_contents.h"
+#include "arithmetic/settings.h"
 #include "runtime/executor.h"
 #include "tensor/boundary.h"
 #include "tensor/error.h"
@@ -36,7 +37,7 @@ std::string joined(const std::string& first, const std::string& second) {
 Replay::Replay(const Model& model, RunOptions options)
     : options_(std::move(options)),
       limits_(model.contents().options.limits),
-      program_(regrouped(model.contents().loaded.program, ArithmeticRules(options_.arithmetic))),
+      program_(regrouped(model.contents().loaded.program, parse_arithmetic(options_.arithmetic))),
       writers_(program_->tensors.size()) {
   std::map<const Program*, bool> known;
   for (const Operation& operation : program_->operations) {
@@ -105,7 +106,7 @@ void Replay::adopt(const Tensor& read, const Tensor& shown) {
 Executor Replay::executor_for(const Operations& operations, const std::vector<Tensor>& values,
                               const std::string& switches, const std::vector<std::string>& wanted) const {
   // The part has only the tensors that it touches, so that its cost does not grow with the model.
-  auto part = std::make_shared<Program>();
+  auto part = std::make_shared<Program>(Program{.arithmetic = program_->arithmetic});
   std::map<TensorId, TensorId> renumbered;
   const auto add_tensor = [&](TensorId id, const Tensor& value) {
     part->tensors.push_back({.info = program_->tensors[id].info, .value = value});

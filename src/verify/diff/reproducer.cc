@@ -4,7 +4,7 @@
 #include <set>
 
 #include "api/model_contents.h"
-#include "graph/arithmetic.h"
+#include "arithmetic/settings.h"
 #include "loaders/common/excerpt.h"
 #include "tensor/boundary.h"
 #include "tensor/elements.h"
@@ -57,7 +57,7 @@ std::vector<bool> constants_of(const Program& program) {
 }
 
 Excerpt excerpt_of(const Program& program, const Finding& finding, const std::string& arithmetic) {
-  const auto regrouped = program.regroup ? program.regroup(program, ArithmeticRules(arithmetic)) : nullptr;
+  const auto regrouped = program.regroup ? program.regroup(program, parse_arithmetic(arithmetic)) : nullptr;
   const Operation& whole = operation_of(regrouped ? *regrouped : program, finding);
   Excerpt excerpt{program, members_of(whole, program)};
 
@@ -87,11 +87,10 @@ std::string arithmetic_for(const Excerpt& excerpt, const Model& written, const s
   for (std::size_t start = 0, end = 0; start < arithmetic.size(); start = end + 1) {
     end = std::min(arithmetic.find(',', start), arithmetic.size());
     std::string entry = arithmetic.substr(start, end - start);
-    const std::vector<std::string> targets = ArithmeticRules(entry).targets();
+    const std::vector<std::string> targets = parse_arithmetic(entry).targets();
     if (!targets.empty()) {
-      const auto aimed_at = std::ranges::find_if(excerpt.operations, [&](const Operation* operation) {
-        return targets[0] == operation->info.type || targets[0] == std::to_string(operation->info.index);
-      });
+      const auto aimed_at = std::ranges::find_if(
+          excerpt.operations, [&](const Operation* operation) { return names_operation(targets[0], operation->info); });
       if (aimed_at != excerpt.operations.end() && !has_subgraphs) {
         entry = entry.substr(0, entry.find('@') + 1) + (*aimed_at)->info.type;
       } else if (!has_subgraphs || !Interpreter::create(written, {.arithmetic = entry}).ok()) {

@@ -4,23 +4,32 @@
 #include <string>
 #include <vector>
 
+#include "qref/inner_values.h"
 #include "qref/model.h"
 
 namespace qref {
 
 struct Switches {
-  /// Those of requantization, in groups whose members exclude one another.
+  /// Those that choose a method, in groups whose members exclude one another.
   std::vector<std::vector<std::string>> groups;
-  std::vector<std::string> lstm;  ///< Each is on or off by itself.
-  std::string lstm_preset;        ///< All of them on.
-  std::string regrouping;         ///< Makes one operation of several. Empty if the model's format has none.
 
-  /// `inner_values` are the names of those that the operations in question have; the LSTM's are left out without one.
-  Switches(const Model& model, const std::vector<std::string>& inner_values);
+  /// Each turns one quirk the other way than the format has it.
+  std::vector<std::string> quirks;
+
+  struct Preset {
+    std::string name;
+    std::vector<std::string> entries;
+  };
+  std::vector<Preset> presets;
+
+  std::string regrouping;  ///< Makes one operation of several. Empty if the model's format has none.
+
+  /// `sites` are those of the operations in question. What is only for other kinds of site is left out.
+  Switches(const Model& model, const std::vector<SiteArithmetic>& sites);
 
   std::vector<std::string> singles() const;
 
-  /// Two of different groups, or several of the LSTM's; the shorter first.
+  /// Two of different groups, or several entries of one preset; the shorter first.
   std::vector<std::string> combinations() const;
 };
 

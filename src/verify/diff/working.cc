@@ -5,6 +5,7 @@
 #include <set>
 
 #include "api/model_contents.h"
+#include "arithmetic/settings.h"
 #include "graph/lowering.h"
 #include "io/literal.h"
 #include "ops/elementwise.h"
@@ -241,7 +242,7 @@ std::vector<std::string> show_working(const Evidence& evidence, const Operation&
     inputs.push_back(id == kOmitted ? Value() : builder.constant(evidence.values[id]));
     if (inputs.back()) names[inputs.back().id()] = evidence.replay.name_of(id);
   }
-  const Arithmetic arithmetic = ArithmeticRules(evidence.options.run.arithmetic).at(operation.info);
+  const Description arithmetic = parse_arithmetic(evidence.options.run.arithmetic).at(operation.info);
   Lowering::Outcome outcome;
   try {
     const auto keeps = [&](const std::string& inner) { return inner == name; };
@@ -254,7 +255,7 @@ std::vector<std::string> show_working(const Evidence& evidence, const Operation&
       outcome.inner.push_back({evidence.replay.name_of(operation.outputs[k]), outcome.outputs[k]});
   }
   ValueId target = kAbsent;
-  for (const auto& [each, value] : outcome.inner) {
+  for (const auto& [each, value, role, label] : outcome.inner) {
     if (value.id() != target) names[value.id()] = each;
     if (each == name) target = value.id();
   }

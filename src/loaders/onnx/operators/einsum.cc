@@ -4,6 +4,7 @@
 
 #include "graph/expressions.h"
 #include "loaders/onnx/operators/operators.h"
+#include "loaders/onnx/operators/products.h"
 #include "ops/products.h"
 #include "tensor/error.h"
 
@@ -132,14 +133,14 @@ class Contraction {
   }
 
   // [batch, rows, inner] times [batch, inner, columns], where `inner` is the shared labels that are not kept.
-  Term product(const Term& first, const Term& second, const Labels& kept) const {
+  Term product(Lowering& op, const Term& first, const Term& second, const Labels& kept) const {
     const Term a = summed(first, joined(kept, second.labels));
     const Term b = summed(second, joined(kept, first.labels));
     const Labels batch = those(a.labels, [&](Dim label) { return has(b.labels, label) && has(kept, label); });
     const Labels inner = those(a.labels, [&](Dim label) { return !has(kept, label); });
     const Labels rows = those(a.labels, [&](Dim label) { return !has(b.labels, label); });
     const Labels columns = those(b.labels, [&](Dim label) { return !has(a.labels, label); });
-    const Value y = emit(ops::MatMul{sum_type_, ops::Accumulation::wraps},
+    const Value y = emit(plain_product(op, sum_type_),
                          {matrices(a, batch, rows, inner), matrices(b, batch, inner, columns), {}, {}, {}});
     const Labels labels = joined(joined(batch, rows), columns);
     return {reshape(y, shape_of(labels)), labels};
@@ -186,7 +187,7 @@ void einsum(Lowering& op, const OnnxNode& node) {
     for (const auto& [label, last] : last_term) {
       if (last > i) kept.push_back(label);
     }
-    result = contraction.product(result, terms[i], kept);
+    result = contraction.product(op, result, terms[i], kept);
   }
   op.set_output(0, cast(in_order(contraction.summed(result, output), output), type));
 }

@@ -86,10 +86,6 @@ void conv_transpose(Lowering& op, const OnnxNode& node) {
   op.set_output(0, to_channels_first(emit(attributes, {to_channels_last(x), weights, bias, {}, {}})));
 }
 
-ops::MatMul plain_product(const Lowering& op, ElementType type) {
-  return is_float(type) ? ops::MatMul{type} : ops::MatMul{type, accumulation(op, ops::Accumulation::wraps)};
-}
-
 void mat_mul(Lowering& op, const OnnxNode& /*node*/) {
   op.set_output(0, matrix_product(plain_product(op, op.input(0).type()), op.input(0), op.input(1)));
 }
@@ -142,6 +138,11 @@ constexpr OperatorRow kRows[] = {
 };
 
 }  // namespace
+
+ops::MatMul plain_product(Lowering& op, ElementType type) {
+  const Site site{.kind = SiteKind::matrix_product, .type = type, .own = {.accumulation = ops::Accumulation::wraps}};
+  return {type, accumulation(op, site, type)};
+}
 
 ops::Conv conv_of(const OnnxNode& node, Value x, Value w, Value bias, ElementType type) {
   const Shape extents = spatial_shape("X", x);

@@ -23,4 +23,7 @@ Value matrix_product(const ops::MatMul& product, Value a, Value b, Value a_zero 
 /// opset 29 A may have any rank above 0.
 Value gemm_operand(std::string_view role, Value x, const OnnxNode& node, std::string_view flag);
 
+/// The product of MatMul, Gemm and Einsum, whose integer sums wrap.
+ops::MatMul plain_product(Lowering& op, ElementType type);
+
 }  // namespace qref::onnx

@@ -8,13 +8,26 @@
 #include "loaders/onnx/graph/checked_lowering.h"
 #include "loaders/onnx/quantized/qlinear.h"
 #include "ops/quantize.h"
+#include "recipes/quantized_elementwise.h"
 
 namespace qref::onnx {
 namespace {
 
 using enum ElementType;
 
-constexpr std::string_view kOperators[] = {"Add", "AveragePool", "Conv", "Gemm", "GlobalAveragePool", "MatMul", "Mul"};
+struct GroupedOperator {
+  std::string_view type;
+  SiteKind kind;
+};
+constexpr GroupedOperator kOperators[] = {
+    {"Add", SiteKind::add},
+    {"AveragePool", SiteKind::average_pool},
+    {"Conv", SiteKind::convolution},
+    {"Gemm", SiteKind::fully_connected},
+    {"GlobalAveragePool", SiteKind::mean},
+    {"MatMul", SiteKind::matrix_product},
+    {"Mul", SiteKind::multiply},
+};
 constexpr Dim kFirstOpsetWithNumpyBroadcasting = 7;
 
 // A group's inputs come in fours. For each of its operator's three inputs there is that input itself, and then the
@@ -24,6 +37,17 @@ constexpr Dim kBias = 2;
 constexpr Dim real_at(Dim operand) { return 4 * operand; }
 constexpr Dim stored_at(Dim operand) { return 4 * operand + 1; }
 constexpr Dim kOutputScale = real_at(kOperands);
+
+// Nothing if the operation cannot be the middle of a group.
+std::optional<Site> site_of(const Operation& middle) {
+  const auto* found = std::ranges::find(kOperators, middle.info.type, &GroupedOperator::type);
+  return found == std::end(kOperators) ? std::nullopt : std::optional(Site{found->kind});
+}
+
+// Groups are formed before any lowering. This counts the entry that decided on one as having had an effect.
+void count_switch(Lowering& op, const Operation& middle) {
+  op.arithmetic().decide(site_of(middle).value(), &Choices::integer_qdq, false);
+}
 
 bool is_byte(ElementType type) { return type == int8 || type == uint8; }
 
@@ -50,13 +74,14 @@ struct Group {
 
   void operator()(Lowering& op) const {
     const Value y = as_integers(op);
+    if (y) count_switch(op, *middle);
     op.set_output(0, y ? y : as_written(op));
   }
 
   Value as_written(Lowering& op) const {
     const auto lower = [&](const Operation& operation, Values inputs) {
       inputs.resize(operation.inputs.size());
-      return Lowering(op.builder(), *literal, operation, inputs, op.arithmetic(), nullptr).run().outputs.at(0);
+      return op.lower_part(*literal, operation, inputs).at(0);
     };
     const Value real =
         lower(*middle, {op.input(real_at(0)), op.optional_input(real_at(1)), op.optional_input(real_at(2))});
@@ -81,8 +106,8 @@ struct Group {
     if (type == "MatMul" && rank > 1) output_channels = rank - 1;
     const std::optional<Quantized> w = operand(op, 1, output_channels);
     if (!w) return {};
-    if (type == "Add") return qlinear_add(op, *x, *w, *y);
-    if (type == "Mul") return qlinear_mul(op, *x, *w, *y);
+    if (type == "Add") return quantized_sum(op, Combination::add, *x, *w, *y);
+    if (type == "Mul") return quantized_multiply(op, *x, *w, *y);
     if (type == "MatMul") return qlinear_matmul(op, *x, *w, *y);
     const Value bias = integer_bias(op, node.real("alpha", 1) * x->scale * w->scale, node.real("beta", 1));
     return type == "Conv" ? qlinear_conv(op, node, *x, *w, bias, *y) : qlinear_gemm(op, node, *x, *w, bias, *y);
@@ -139,7 +164,7 @@ class GroupFinder {
     Group group{.literal = program_, .quantizer = &program_->operations[position]};
     if (!has_type(group.quantizer, "QuantizeLinear") || readers_[group.quantizer->inputs[0]] != 1) return {};
     group.middle = writers_[group.quantizer->inputs[0]];
-    if (group.middle == nullptr || std::ranges::count(kOperators, group.middle->info.type) == 0) return {};
+    if (group.middle == nullptr || !site_of(*group.middle)) return {};
     if (node_of(*group.middle)->opset < kFirstOpsetWithNumpyBroadcasting) return {};
     for (Dim i = 0; i < kOperands; ++i) {
       const TensorId id = input_of(group.middle, i);
@@ -172,16 +197,25 @@ Operation as_one_operation(const Group& group) {
 }  // namespace
 
 // The DequantizeLinear operations stay. Planning drops those whose results nothing reads.
-std::shared_ptr<const Program> group_qdq(const Program& program, const ArithmeticRules& rules) {
-  const auto is_switched = [&](const Operation& operation) { return rules.at(operation.info).integer_qdq; };
-  if (std::ranges::none_of(program.operations, is_switched)) return nullptr;
+std::shared_ptr<const Program> group_qdq(const Program& program, const Description& asked) {
+  if (std::ranges::none_of(asked.rules, [](const Rule& rule) { return rule.choices.integer_qdq == true; }))
+    return nullptr;
   const GroupFinder finder(program);
   auto grouped = std::make_shared<Program>(program);
   for (std::size_t position = 0; position < program.operations.size(); ++position) {
     const std::optional<Group> group = finder.group_at(position);
-    if (!group || !is_switched(*group->middle)) continue;
-    grouped->operations[position] = as_one_operation(*group);
-    grouped->operations[group->middle - group->literal->operations.data()].lower = nullptr;
+    if (!group) continue;
+    const Operation& middle = *group->middle;
+    Operation& its_copy = grouped->operations[&middle - group->literal->operations.data()];
+    if (asked.at(middle.info).choices_at(site_of(middle).value()).integer_qdq == true) {
+      grouped->operations[position] = as_one_operation(*group);
+      its_copy.lower = nullptr;
+    } else {
+      its_copy.lower = [group = *group](Lowering& op) {
+        count_switch(op, *group.middle);
+        group.middle->lower(op);
+      };
+    }
   }
   std::erase_if(grouped->operations, [](const Operation& operation) { return !operation.lower; });
   return grouped;

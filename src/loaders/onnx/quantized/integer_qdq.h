@@ -9,6 +9,6 @@
 namespace qref::onnx {
 
 /// Program::regroup. A group takes its operator's index, type and name, and writes the QuantizeLinear's output.
-std::shared_ptr<const Program> group_qdq(const Program& program, const ArithmeticRules& rules);
+std::shared_ptr<const Program> group_qdq(const Program& program, const Description& asked);
 
 }  // namespace qref::onnx

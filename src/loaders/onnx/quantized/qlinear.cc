@@ -17,6 +17,16 @@ Value zero_point(const Lowering& op, Dim at, ElementType type) {
 
 }  // namespace
 
+const Description& format_arithmetic() {
+  using enum SiteKind;
+  static const Description description{{
+      {{}, {.scaling = Scaling::float32, .rounding = Rounding::half_even, .derivation = Derivation::float32}},
+      {{{add}}, {.addition = Addition::multiply_add}},
+      {{{add, multiply, average_pool}}, {.zero_first = true}},
+  }};
+  return description;
+}
+
 Quantized quantized_input(const Lowering& op, Dim at) {
   const Value stored = op.input(at);
   return {stored, cast(op.input(at + 1), ElementType::float32), zero_point(op, at + 2, stored.type())};
@@ -32,10 +42,8 @@ Quantized per_tensor(std::string_view name, const Quantized& x) {
           as_scalar(text("the zero point of {}", name), x.zero)};
 }
 
-Value dequantized(const Quantized& x) { return emit(ops::Dequantize{}, {x.stored, x.scale, x.zero}); }
-
-Value quantized(Lowering& op, Value real, const Encoding& to, std::string_view prefix) {
-  return quantize(op, {.type = to.zero.type()}, real, to.scale, to.zero, prefix);
+Value quantized(Lowering& op, SiteKind kind, Value real, const Encoding& to) {
+  return quantize(op, {kind, to.type()}, {to.type()}, real, to.scale, to.zero);
 }
 
 Encoding dynamic_encoding(Value x) {
@@ -48,25 +56,6 @@ Encoding dynamic_encoding(Value x) {
   const Value high = extreme(ops::Binary::maximum);
   const Value scale = select(compare(ops::Compare::equal, high, low), scalar_like(x, 1), (high - low) / 255);
   return {scale, emit(ops::Quantize{.type = ElementType::uint8}, {-low, scale, {}})};
-}
-
-Value requantized(Lowering& op, Value sum, Value first, Value second, const Encoding& to) {
-  const Builder& builder = op.builder();
-  const bool fixed = builder.is_constant(first) && builder.is_constant(second) && builder.is_constant(to.scale) &&
-                     builder.is_constant(to.zero);
-  if (!fixed || is_float(sum.type()) || is_float(to.zero.type())) {
-    return rescale(op, ops::Quantize{.type = to.zero.type()}, sum, first * second / to.scale, to.zero);
-  }
-  Requantization how{.method = Requantization::float32,
-                     .derivation = Derivation::float32,
-                     .ratio_shape = broadcast_shapes(first.shape(), second.shape()),
-                     .type = to.zero.type(),
-                     .output_zero = known_integer(to.zero)};
-  const std::vector<double> firsts = known_floats(broadcast(first, how.ratio_shape));
-  const std::vector<double> seconds = known_floats(broadcast(second, how.ratio_shape));
-  const double divisor = known_float(to.scale);
-  for (std::size_t i = 0; i < firsts.size(); ++i) how.ratios.push_back({firsts[i], seconds[i], divisor});
-  return requantize(op, how, sum);
 }
 
 }  // namespace qref::onnx

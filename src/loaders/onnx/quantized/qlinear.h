@@ -5,20 +5,11 @@
 #include <string_view>
 
 #include "loaders/onnx/operators/operators.h"
+#include "recipes/quantized.h"
 
 namespace qref::onnx {
 
-/// real = scale * (stored - zero)
-struct Encoding {
-  Value scale;  ///< float32.
-  Value zero;   ///< Never absent. It has the stored type.
-};
-
-struct Quantized {
-  Value stored;
-  Value scale;  ///< Absent for an operator that takes none.
-  Value zero;
-};
+const Description& format_arithmetic();
 
 /// Input `at`, with the scale and zero point that follow it. An omitted zero point is 0.
 Quantized quantized_input(const Lowering& op, Dim at);
@@ -29,17 +20,11 @@ Encoding output_encoding(const Lowering& op, Dim at, ElementType type);
 /// x with its scale and zero point as scalars. Invalid unless each has one element, in whatever rank.
 Quantized per_tensor(std::string_view name, const Quantized& x);
 
-/// f32(x - zero) * scale
-Value dequantized(const Quantized& x);
-
-/// saturate(round_half_even(real / scale) + zero). The names of its inner values begin with `prefix`.
-Value quantized(Lowering& op, Value real, const Encoding& to, std::string_view prefix = "");
+/// saturate(round_half_even(real / scale) + zero), at a site of this kind.
+Value quantized(Lowering& op, SiteKind kind, Value real, const Encoding& to);
 
 /// The range from min(x, 0) to max(x, 0), spread over uint8. If it is empty the scale is 1.
 Encoding dynamic_encoding(Value x);
-
-/// saturate(round_half_even(f32(sum) * (first * second / to.scale)) + to.zero). The factors broadcast to `sum`.
-Value requantized(Lowering& op, Value sum, Value first, Value second, const Encoding& to);
 
 // A bias is int32, in units of the product of the operands' scales, or absent. `node` gives the attributes.
 Value qlinear_conv(Lowering& op, const OnnxNode& node, const Quantized& x, const Quantized& w, Value bias,
@@ -50,8 +35,6 @@ Value qlinear_matmul(Lowering& op, const Quantized& a, const Quantized& b, const
 Value qlinear_gemm(Lowering& op, const OnnxNode& node, const Quantized& a, const Quantized& b, Value bias,
                    const Encoding& y);
 
-Value qlinear_add(Lowering& op, Quantized a, Quantized b, const Encoding& y);
-Value qlinear_mul(Lowering& op, const Quantized& a, const Quantized& b, const Encoding& y);
 Value qlinear_average_pool(Lowering& op, const OnnxNode& node, const Quantized& x, const Encoding& y);
 Value qlinear_global_average_pool(Lowering& op, const OnnxNode& node, const Quantized& x, const Encoding& y);
 

@@ -4,11 +4,11 @@
 #include "graph/expressions.h"
 #include "loaders/onnx/quantized/qlinear.h"
 #include "loaders/onnx/quantized/quantize.h"
-#include "ops/cast.h"
 #include "ops/pool.h"
 #include "ops/quantize.h"
 #include "quant/elementary.h"
 #include "recipes/activations.h"
+#include "recipes/quantized_elementwise.h"
 #include "recipes/requantize.h"
 #include "tensor/error.h"
 #include "tensor/float_format.h"
@@ -22,42 +22,38 @@ Value real_input(const Lowering& op, Dim at, std::string_view name) {
   return dequantized(per_tensor(name, quantized_input(op, at)));
 }
 
-Value fma(Value a, Value b, Value c) { return emit(ops::MultiplyAdd{}, {a, b, c}); }
-
-// Whether onnxruntime's innermost loop holds one element of `a` against a run of `b`.
-bool is_held_in_inner_loop(Shape a, Shape b) {
-  while (a.size() > 1 && b.size() > 1 && a.back() == 1 && b.back() == 1) {
-    a.pop_back();
-    b.pop_back();
-  }
-  return a.empty() || a.back() == 1;
+// An input in the output's encoding, for an operator that has several such.
+Value requantized_input(Lowering& op, const std::string& label, Value real, const Encoding& y) {
+  const Site site{.kind = SiteKind::rescale, .type = y.type(), .label = label, .separator = '.'};
+  return quantize(op, site, {y.type()}, real, y.scale, y.zero);
 }
 
 void dynamic_quantize_linear(Lowering& op, const OnnxNode& /*node*/) {
   const Encoding y = dynamic_encoding(op.input(0));
-  op.set_output(0, quantized(op, op.input(0), y));
+  op.set_output(0, quantized(op, SiteKind::quantize, op.input(0), y));
   op.set_output(1, y.scale);
   op.set_output(2, y.zero);
 }
 
 void add(Lowering& op, const OnnxNode& /*node*/) {
-  op.set_output(0, qlinear_add(op, per_tensor("A", quantized_input(op, 0)), per_tensor("B", quantized_input(op, 3)),
-                               output_encoding(op, 6, op.input(0).type())));
+  op.set_output(0, quantized_sum(op, Combination::add, per_tensor("A", quantized_input(op, 0)),
+                                 per_tensor("B", quantized_input(op, 3)), output_encoding(op, 6, op.input(0).type())));
 }
 
 void mul(Lowering& op, const OnnxNode& /*node*/) {
-  op.set_output(0, qlinear_mul(op, per_tensor("A", quantized_input(op, 0)), per_tensor("B", quantized_input(op, 3)),
-                               output_encoding(op, 6, op.input(0).type())));
+  op.set_output(0,
+                quantized_multiply(op, per_tensor("A", quantized_input(op, 0)), per_tensor("B", quantized_input(op, 3)),
+                                   output_encoding(op, 6, op.input(0).type())));
 }
 
 void quantized_sigmoid(Lowering& op, const OnnxNode& /*node*/) {
   const Value y = unary(ops::Unary::sigmoid, real_input(op, 0, "X"));
-  op.set_output(0, quantized(op, y, output_encoding(op, 3, op.input(0).type())));
+  op.set_output(0, quantized(op, SiteKind::curve, y, output_encoding(op, 3, op.input(0).type())));
 }
 
 void quantized_leaky_relu(Lowering& op, const OnnxNode& node) {
   const Value y = leaky_relu(real_input(op, 0, "X"), node.real("alpha", 0.01F));
-  op.set_output(0, quantized(op, y, output_encoding(op, 3, op.input(0).type())));
+  op.set_output(0, quantized(op, SiteKind::activation, y, output_encoding(op, 3, op.input(0).type())));
 }
 
 void quantized_concat(Lowering& op, const OnnxNode& node) {
@@ -69,20 +65,21 @@ void quantized_concat(Lowering& op, const OnnxNode& node) {
     require(op.input(at).type() == type && op.input(at + 1).type() == float32 && op.input(at + 2).type() == type,
             "inputs {} to {} have types {}, {} and {}, expected {}, float32 and {}", at, at + 2, op.input(at).type(),
             op.input(at + 1).type(), op.input(at + 2).type(), type, type);
-    parts.push_back(quantized(op, real_input(op, at, text("input {}", at)), y, text("part{}.", parts.size())));
+    parts.push_back(requantized_input(op, text("part{}", parts.size()), real_input(op, at, text("input {}", at)), y));
   }
   op.set_output(0, concat(parts, resolve_axis(node.integer("axis"), parts[0].rank())));
 }
 
 void quantized_where(Lowering& op, const OnnxNode& /*node*/) {
   const Encoding z = output_encoding(op, 7, op.input(1).type());
-  const Value if_true = quantized(op, real_input(op, 1, "X"), z, "x.");
-  op.set_output(0, select(op.input(0), if_true, quantized(op, real_input(op, 4, "Y"), z, "y.")));
+  const Value if_true = requantized_input(op, "x", real_input(op, 1, "X"), z);
+  op.set_output(0, select(op.input(0), if_true, requantized_input(op, "y", real_input(op, 4, "Y"), z)));
 }
 
 // For rows of n, with L = ln(FLT_MAX / n) in float32:
 //   e = f32(exp((x - max x + (L - 5) / x_scale) * x_scale)) in binary64, so that a row's sum cannot overflow
 //   y = saturate(round_half_even(e * floor(1 / y_scale) / sum of e) + y_zero)
+// The sum is in float32. The product and the quotient are in binary64, as the product can overflow float32.
 void quantized_softmax(Lowering& op, const OnnxNode& node) {
   const Quantized x = per_tensor("X", quantized_input(op, 0));
   const Encoding y = output_encoding(op, 3, x.stored.type());
@@ -98,7 +95,10 @@ void quantized_softmax(Lowering& op, const OnnxNode& node) {
   const Value scale = to_float64(x.scale);
   const Value e = cast(unary(ops::Unary::exp, (below_max + shift / scale) * scale), float32);
   const Value sum = emit(ops::StepwiseSum{{{.size = rows.extent}}}, {e});
-  op.set_output(0, reshape(quantized(op, e * unary(ops::Unary::floor, 1 / y.scale), {sum, y.zero}), shape));
+  const Value steps = to_float64(e) * to_float64(unary(ops::Unary::floor, 1 / y.scale)) / to_float64(sum);
+  const Value result =
+      quantize(op, {SiteKind::softmax, y.type()}, {y.type(), float64}, steps, scalar_like(steps, 1), y.zero);
+  op.set_output(0, reshape(result, shape));
 }
 
 constexpr std::string_view kBinary =
@@ -127,28 +127,6 @@ constexpr OperatorRow kRows[] = {
 };
 
 }  // namespace
-
-// As onnxruntime has it on x86-64 with FMA, where the order of the operands shows in the last bit.
-Value qlinear_add(Lowering& op, Quantized a, Quantized b, const Encoding& y) {
-  if (is_held_in_inner_loop(a.stored.shape(), b.stored.shape())) std::swap(a, b);
-  const Value a_ratio = a.scale / y.scale;
-  const Value b_ratio = b.scale / y.scale;
-  const Value zeros = fma(a_ratio, cast(a.zero, float32), b_ratio * cast(b.zero, float32));
-  const Value rest = fma(cast(b.stored, float32), b_ratio, cast(y.zero, float32) - zeros);
-  const Value sum = fma(cast(a.stored, float32), a_ratio, rest);
-  const Rounding rounding = op.arithmetic().rounding.value_or(Rounding::half_even);
-  op.expose("unrounded", sum);
-  return emit(ops::Cast{y.zero.type(), Overflow::saturate, rounding}, {sum});
-}
-
-// saturate(round_half_even(f32((a - a_zero) * (b - b_zero)) * (a_scale * b_scale / y_scale) + y_zero))
-Value qlinear_mul(Lowering& op, const Quantized& a, const Quantized& b, const Encoding& y) {
-  const Value a_offset = cast(a.stored, int32) - cast(a.zero, int32);
-  const Value product = a_offset * (cast(b.stored, int32) - cast(b.zero, int32));
-  op.expose("accumulator", product);
-  const ops::Quantize to_output{.type = y.zero.type(), .zero_before_round = true};
-  return rescale(op, to_output, product, a.scale * b.scale / y.scale, y.zero);
-}
 
 OperatorRows qlinear_elementwise_operators() { return kRows; }
 

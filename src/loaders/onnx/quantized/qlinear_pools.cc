@@ -55,8 +55,8 @@ Value qlinear_global_average_pool(Lowering& op, const OnnxNode& node, const Quan
   const auto n = static_cast<double>(element_count(x.stored.shape(), first, first + std::ssize(axes)));
   const Value total = emit(ops::Reduce{ops::Binary::add, axes, int32}, {x.stored});
   const Value sum = total - cast(cast(x.zero, int64) * n, int32);
-  op.expose("accumulator", sum);
-  return requantized(op, sum, x.scale, scalar_like(x.scale, 1), {y.scale * n, y.zero});
+  op.expose(InnerRole::accumulator, sum);
+  return requantize(op, {SiteKind::mean, y.type()}, sum, Scales{.first = x.scale, .divisor = y.scale * n}, y.zero);
 }
 
 // saturate(round_half_even(sum of the dequantized window / n / y_scale + y_zero))
@@ -69,7 +69,7 @@ Value qlinear_average_pool(Lowering& op, const OnnxNode& node, const Quantized& 
   const Value image = channels_last ? x.stored : to_channels_last(x.stored);
   const Value sums = emit(ops::StepwiseSum{window}, {dequantized({image, x.scale, x.zero})});
   const Value means = sums / divisors(node, planes);
-  const Value result = quantize(op, {.type = y.zero.type(), .zero_before_round = true}, means, y.scale, y.zero);
+  const Value result = quantized(op, SiteKind::average_pool, means, y);
   return channels_last ? result : to_channels_first(result);
 }
 

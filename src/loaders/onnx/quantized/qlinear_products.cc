@@ -5,8 +5,8 @@
 #include "loaders/onnx/quantized/qlinear.h"
 #include "ops/products.h"
 #include "ops/quantize.h"
+#include "recipes/quantized_products.h"
 #include "recipes/rearrange.h"
-#include "recipes/requantize.h"
 #include "tensor/element_type.h"
 #include "tensor/error.h"
 
@@ -22,19 +22,25 @@ Quantized unscaled_input(const Lowering& op, Dim at) {
 }
 
 Value per_channel(std::string_view role, Value parameter, Dim channels) {
+  if (!parameter) return parameter;
   if (parameter.size() == 1) return reshape(parameter, {});
   require(parameter.shape() == Shape{channels}, "{} has shape {}, expected one element or [{}]", role,
           parameter.shape(), channels);
   return parameter;
 }
 
-// The sum of (x - x_zero) * (w - w_zero), plus the bias, as [N, spatial..., O].
-Value convolution_sum(Lowering& op, const OnnxNode& node, const Quantized& x, const Quantized& w, Value bias) {
-  ops::Conv conv = conv_of(node, x.stored, w.stored, bias, int32);
-  conv.accumulation = accumulation(op, ops::Accumulation::total_fits);
+// Its result is [N, spatial..., O].
+QuantizedProduct convolution(const OnnxNode& node, const Quantized& x, const Quantized& w, Value bias) {
+  const ops::Conv conv = conv_of(node, x.stored, w.stored, bias, int32);
   const Dim outputs = w.stored.dim(0);
-  return emit(conv, {to_channels_last(x.stored), to_channels_last(w.stored), bias,
-                     as_scalar("the zero point of x", x.zero), per_channel("the zero point of w", w.zero, outputs)});
+  return {SiteKind::convolution,
+          conv,
+          {to_channels_last(x.stored), x.scale ? as_scalar("the scale of x", x.scale) : x.scale,
+           as_scalar("the zero point of x", x.zero)},
+          {to_channels_last(w.stored), per_channel("the scale of w", w.scale, outputs),
+           per_channel("the zero point of w", w.zero, outputs)},
+          bias,
+          to_channels_first};
 }
 
 // A scale or zero point for all of a matrix, or for each of its rows (axis -2) or columns (axis -1).
@@ -65,29 +71,29 @@ Value without_added_axes(Value product, Value a, Value b) {
   return remove_axes(product, added);
 }
 
-// The sum of (a - a_zero) * (b - b_zero), plus the bias. With a float8 operand it is binary64.
-Value matrix_sum(Lowering& op, const Quantized& a, const Quantized& b, Value bias) {
-  Values operands{a.stored, b.stored, bias, a.zero, b.zero};
-  if (!is_float(a.stored.type()) && !is_float(b.stored.type())) {
-    return emit(ops::MatMul{int32, accumulation(op, ops::Accumulation::total_fits)}, operands);
+// Its result keeps the axes that as_matrix() adds. With a float8 operand its sums are binary64.
+QuantizedProduct matrix_product_of(std::string_view a_name, const Quantized& a, std::string_view b_name,
+                                   const Quantized& b) {
+  QuantizedProduct layer{SiteKind::matrix_product, ops::MatMul{int32}, as_matrix(a_name, a, -2),
+                         as_matrix(b_name, b, -1)};
+  layer.to_source_layout = [a, b](Value product) { return without_added_axes(product, a.stored, b.stored); };
+  if (is_float(a.stored.type()) || is_float(b.stored.type())) {
+    layer.product = ops::MatMul{float64};
+    for (Value* operand : {&layer.x.stored, &layer.x.zero, &layer.weights.stored, &layer.weights.zero})
+      *operand = to_float64(*operand);
   }
-  for (Value& operand : operands) operand = to_float64(operand);
-  return emit(ops::MatMul{float64}, operands);
+  return layer;
 }
 
 void conv_integer(Lowering& op, const OnnxNode& node) {
   const Quantized x = unscaled_input(op, 0);
-  const Value sum = to_channels_first(convolution_sum(op, node, x, unscaled_input(op, 1), {}));
-  op.expose("accumulator", sum);
-  op.set_output(0, sum);
+  op.set_output(0, to_channels_first(sum_of_products(op, convolution(node, x, unscaled_input(op, 1), {}))));
 }
 
 void matmul_integer(Lowering& op, const OnnxNode& /*node*/) {
-  const Quantized a = as_matrix("A", unscaled_input(op, 0), -2);
-  const Quantized b = as_matrix("B", unscaled_input(op, 1), -1);
-  const Value sum = without_added_axes(matrix_sum(op, a, b, {}), op.input(0), op.input(1));
-  op.expose("accumulator", sum);
-  op.set_output(0, sum);
+  const Quantized a = unscaled_input(op, 0);
+  const QuantizedProduct layer = matrix_product_of("A", a, "B", unscaled_input(op, 1));
+  op.set_output(0, layer.to_source_layout(sum_of_products(op, layer)));
 }
 
 void conv(Lowering& op, const OnnxNode& node) {
@@ -127,32 +133,26 @@ constexpr OperatorRow kRows[] = {
 
 Value qlinear_conv(Lowering& op, const OnnxNode& node, const Quantized& x, const Quantized& w, Value bias,
                    const Encoding& y) {
-  const Value sum = convolution_sum(op, node, x, w, bias);
-  op.expose("accumulator", to_channels_first(sum));
-  const Value x_scale = as_scalar("the scale of x", x.scale);
-  return to_channels_first(requantized(op, sum, x_scale, per_channel("the scale of w", w.scale, sum.dim(-1)), y));
+  return to_channels_first(quantized_product(op, convolution(node, x, w, bias), y));
 }
 
 Value qlinear_matmul(Lowering& op, const Quantized& a, const Quantized& b, const Encoding& y) {
-  const Quantized left = as_matrix("a", a, -2);
-  const Quantized right = as_matrix("b", b, -1);
-  const Value sum = matrix_sum(op, left, right, {});
-  op.expose("accumulator", without_added_axes(sum, a.stored, b.stored));
-  return without_added_axes(requantized(op, sum, left.scale, right.scale, y), a.stored, b.stored);
+  const QuantizedProduct layer = matrix_product_of("a", a, "b", b);
+  return layer.to_source_layout(quantized_product(op, layer, y));
 }
 
 // The sum, bias included, is in units of alpha * a_scale * b_scale.
 Value qlinear_gemm(Lowering& op, const OnnxNode& node, const Quantized& a, const Quantized& b, Value bias,
                    const Encoding& y) {
-  const Quantized left = per_tensor("A", {gemm_operand("A", a.stored, node, "transA"), a.scale, a.zero});
+  Quantized left = per_tensor("A", {gemm_operand("A", a.stored, node, "transA"), a.scale, a.zero});
   const Value matrix = gemm_operand("B", b.stored, node, "transB");
   const Quantized right{matrix, per_channel("the scale of B", b.scale, matrix.dim(1)),
                         per_channel("the zero point of B", b.zero, matrix.dim(1))};
-  const Value sum = matrix_sum(op, left, right, bias);
-  op.expose("accumulator", sum);
-  const Value first = node.real("alpha", 1) * left.scale;
-  if (y.scale) return requantized(op, sum, first, right.scale, y);
-  return emit(ops::Dequantize{}, {sum, first * right.scale, {}});
+  left.scale = node.real("alpha", 1) * left.scale;
+  const QuantizedProduct layer{SiteKind::fully_connected, ops::MatMul{int32}, left, right, bias};
+  if (y.scale) return quantized_product(op, layer, y);
+  const Value sum = sum_of_products(op, layer);
+  return emit(ops::Dequantize{}, {sum, left.scale * right.scale, {}});
 }
 
 OperatorRows qlinear_product_operators() { return kRows; }

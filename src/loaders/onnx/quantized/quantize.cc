@@ -78,7 +78,7 @@ void quantize_linear(Lowering& op, const OnnxNode& node) {
                                  .precision = division_type(op.input(1).type(), node),
                                  .saturate_float = node.flag("saturate", true)};
   const Values in = operands(op, node);
-  op.set_output(0, quantize(op, attributes, in[0], in[1], in[2]));
+  op.set_output(0, quantize(op, {SiteKind::quantize, type}, attributes, in[0], in[1], in[2]));
 }
 
 // y = f32(x - zero point) * scale in float32, then rounded to the output's type

@@ -1,0 +1,28 @@
+// A model's integer arithmetic, seen without running it.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "qref/export.h"
+#include "qref/inner_values.h"
+#include "qref/model.h"
+
+namespace qref {
+
+struct ModelArithmetic {
+  std::vector<SiteArithmetic> sites;
+  std::vector<DerivedConstant> derived_constants;  ///< As Model::derived_constants(), under this arithmetic.
+
+  /// The main graph's operations whose sites may be missing, because they need values that only a run has.
+  std::vector<std::int64_t> undecided;
+
+  /// One for each entry of the arithmetic that changes none of these sites.
+  std::vector<std::string> notes;
+};
+
+/// The arithmetic that a run would have with this RunOptions::arithmetic.
+QREF_API Result<ModelArithmetic> inspect_arithmetic(const Model& model, const std::string& arithmetic = {}) noexcept;
+
+}  // namespace qref

@@ -1,0 +1,1 @@
+qref_component(arithmetic)

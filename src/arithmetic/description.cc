@@ -1,0 +1,109 @@
+#include "arithmetic/description.h"
+
+#include <algorithm>
+
+#include "tensor/error.h"
+
+namespace qref {
+namespace {
+
+template <class T>
+void overlay_choice(std::optional<T>& below, const std::optional<T>& above) {
+  if (above) below = above;
+}
+
+template <class T>
+bool is_any_of(T value, const std::vector<T>& wanted) {
+  return wanted.empty() || std::ranges::find(wanted, value) != wanted.end();
+}
+
+std::uint64_t bit_of(Quirk quirk) { return std::uint64_t{1} << static_cast<int>(quirk); }
+
+}  // namespace
+
+Quirks::Quirks(std::initializer_list<std::pair<Quirk, bool>> listed) {
+  for (const auto& [quirk, on] : listed) {
+    listed_ |= bit_of(quirk);
+    if (on) on_ |= bit_of(quirk);
+  }
+}
+
+bool Quirks::is_on(Quirk quirk) const { return (on_ & bit_of(quirk)) != 0; }
+
+void Quirks::overlay(const Quirks& above) {
+  listed_ |= above.listed_;
+  on_ = (on_ & ~above.listed_) | above.on_;
+}
+
+void Choices::overlay(const Choices& above) {
+  // A structured binding, so that a new choice stops the build until it is handled here.
+  const auto& [new_scaling, new_rounding, new_zero_first, new_derivation, new_cut, new_accumulation, new_addition,
+               new_integer_qdq, new_quirks] = above;
+  overlay_choice(scaling, new_scaling);
+  overlay_choice(rounding, new_rounding);
+  overlay_choice(zero_first, new_zero_first);
+  overlay_choice(derivation, new_derivation);
+  overlay_choice(multiplier_cut, new_cut);
+  overlay_choice(accumulation, new_accumulation);
+  overlay_choice(addition, new_addition);
+  overlay_choice(integer_qdq, new_integer_qdq);
+  quirks.overlay(new_quirks);
+}
+
+Site Site::labelled(std::string name) const {
+  Site site = *this;
+  site.label = std::move(name);
+  return site;
+}
+
+bool SiteFilter::admits(const Site& site) const {
+  return is_any_of(site.kind, kinds) && is_any_of(site.type, types) && (!wide_sum || site.wide_sum) &&
+         (label.empty() || label == site.label);
+}
+
+Description Description::at(const OperationInfo& operation) const {
+  Description applicable;
+  for (const Rule& rule : rules) {
+    if (rule.operation.empty() || names_operation(rule.operation, operation)) applicable.rules.push_back(rule);
+  }
+  return applicable;
+}
+
+Choices Description::choices_at(const Site& site, const EntrySet& left_out) const {
+  Choices choices;
+  for (const Rule& rule : rules) {
+    if (rule.sites.admits(site) && !left_out.contains(rule.entry)) choices.overlay(rule.choices);
+  }
+  return choices;
+}
+
+std::vector<std::string> Description::targets() const {
+  std::vector<std::string> named;
+  for (const Rule& rule : rules) {
+    if (!rule.operation.empty()) named.push_back(rule.operation);
+  }
+  return named;
+}
+
+bool names_operation(std::string_view target, const OperationInfo& operation) {
+  const std::string_view type = operation.type;
+  const std::size_t dot = type.rfind('.');
+  const std::string_view without_domain = dot == std::string_view::npos ? type : type.substr(dot + 1);
+  return target == type || target == without_domain || target == std::to_string(operation.index);
+}
+
+bool Arithmetic::has_quirk(const Site& site, Quirk quirk) {
+  return decide(site, [&](Choices own, const Choices& asked) {
+    own.overlay(asked);
+    return own.quirks.is_on(quirk);
+  });
+}
+
+Choices Arithmetic::own_choices(const Site& site) const {
+  if (formats_own_ == nullptr) internal_error("the program does not say what its format's arithmetic is");
+  Choices own = formats_own_->choices_at(site);
+  own.overlay(site.own);
+  return own;
+}
+
+}  // namespace qref

@@ -1,0 +1,197 @@
+// Integer arithmetic as plain data. A format's own arithmetic, a preset and a list of switches are all Descriptions.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "ops/accumulator.h"
+#include "qref/multiplier.h"
+#include "qref/rounding.h"
+#include "qref/status.h"
+#include "qref/tensor.h"
+
+namespace qref {
+
+/// What a site is part of, in words that serve every format.
+enum class SiteKind {
+  convolution,      ///< Also depthwise, grouped and transposed ones.
+  fully_connected,  ///< A layer of weights and a bias.
+  matrix_product,   ///< Any other product of matrices.
+  add,              ///< Also a subtraction.
+  multiply,
+  activation,  ///< A function made of straight lines, such as PRELU.
+  curve,       ///< Any other function of one value, such as the logistic.
+  softmax,
+  normalization,
+  average_pool,
+  mean,  ///< Over whole axes.
+  resize,
+  rescale,   ///< From one quantization to another.
+  quantize,  ///< From floats.
+  recurrent,
+};
+
+/// How an integer is multiplied by a real factor.
+enum class Scaling {
+  single_rounding,  ///< By a 32-bit multiplier, then a rounding shift.
+  double_rounding,  ///< The same, but the product is first rounded at bit 31, with ties up.
+  float32,          ///< By a float32 factor, in float32.
+  binary64,
+};
+
+/// How two quantized values are added. recipes/quantized_elementwise.h has the formulas.
+enum class Addition { headroom, one_shift, multiply_add };
+
+/// A departure of one implementation from a documented formula. docs/nnapi.md has what each changes.
+enum class Quirk {
+  gate_scale_misread,
+  bias_ignored,
+  peephole_stride,
+  hidden_zero_point_subtracted,
+  projected_zero_point_subtracted,
+  projection_clip_scale,
+  projection_clip_around_zero,
+  tiny_clip_ignored,
+  variance_guard,
+};
+
+/// Quirks that are turned on or off. Those that are not listed are left to the layer below, and in the end are off.
+class Quirks {
+ public:
+  Quirks() = default;
+  Quirks(std::initializer_list<std::pair<Quirk, bool>> listed);
+
+  bool is_on(Quirk quirk) const;
+  bool empty() const { return listed_ == 0; }
+  void overlay(const Quirks& above);
+
+  /// Whether the same quirks are on in both, be the others off or not listed.
+  bool has_same_on(const Quirks& other) const { return on_ == other.on_; }
+  bool operator==(const Quirks&) const = default;
+
+ private:
+  // A bit for each Quirk.
+  std::uint64_t listed_ = 0;
+  std::uint64_t on_ = 0;
+};
+
+/// Some choices of arithmetic. What is not set is left to the layer below.
+struct Choices {
+  std::optional<Scaling> scaling;
+  std::optional<Rounding> rounding;  ///< The last one, where the result becomes a whole number of steps.
+  std::optional<bool> zero_first;    ///< Whether the output's zero point is added before that rounding.
+  std::optional<Derivation> derivation;
+  std::optional<Rounding> multiplier_cut;  ///< How the multiplier is cut to its top 16 bits, if it is.
+  std::optional<ops::Accumulation> accumulation;
+  std::optional<Addition> addition;
+  std::optional<bool> integer_qdq;  ///< Whether an operator runs with its dequantizers and quantizer, in integers.
+  Quirks quirks;
+
+  /// Takes on each choice that `above` sets.
+  void overlay(const Choices& above);
+
+  bool operator==(const Choices&) const = default;
+};
+
+/// A place in an operation that accumulates, requantizes or applies a curve.
+struct Site {
+  SiteKind kind;
+  ElementType type = ElementType::undefined;  ///< Of the operation's quantized values.
+  std::string label;                          ///< Tells an operation's sites apart, and starts their values' names.
+  char separator = '_';                       ///< Between the label and the rest of such a name.
+  bool wide_sum = false;                      ///< What it scales has 64 bits.
+  Choices own;                                ///< What the operation itself says, over its format's description.
+
+  Site labelled(std::string name) const;
+};
+
+/// Which sites a rule is for: those that meet every condition that is set.
+struct SiteFilter {
+  std::vector<SiteKind> kinds;     ///< Any of these.
+  std::vector<ElementType> types;  ///< Any of these.
+  bool wide_sum = false;
+  std::string label;
+
+  bool admits(const Site& site) const;
+};
+
+struct Rule {
+  SiteFilter sites;
+  Choices choices;
+  std::string operation;  ///< An operation's type or index, or empty for all.
+  int entry = 0;          ///< Which of Description::entries it comes from.
+};
+
+/// Some of Description::entries, by position.
+using EntrySet = std::set<int>;
+
+struct Description {
+  std::vector<Rule> rules;           ///< Later ones override earlier ones.
+  std::vector<std::string> entries;  ///< Of the list that it was parsed from, if it was.
+
+  /// Only the rules that apply to this operation.
+  Description at(const OperationInfo& operation) const;
+
+  /// What the rules choose for a site, whichever operation they are for.
+  Choices choices_at(const Site& site, const EntrySet& left_out = {}) const;
+
+  /// Each operation that a rule names.
+  std::vector<std::string> targets() const;
+};
+
+/// Whether `target` is the operation's index, its type, or its type without the domain.
+bool names_operation(std::string_view target, const OperationInfo& operation);
+
+/// The arithmetic of one operation: its format's, with what the user asked for laid over it.
+class Arithmetic {
+ public:
+  Arithmetic(const Description* formats_own, Description asked) : formats_own_(formats_own), asked_(std::move(asked)) {}
+
+  const Description& asked() const { return asked_; }
+
+  /// Gives resolve(own, asked) of the choices at `site`, and notes each entry without which that would differ.
+  /// So `resolve` must leave out of its result whatever the site is not going to use.
+  template <class Resolve>
+  auto decide(const Site& site, Resolve resolve) {
+    const Choices own = own_choices(site);
+    const auto result = resolve(own, asked_.choices_at(site));
+    // The idle entries are left out together, so that one of two equal entries counts.
+    EntrySet idle;
+    for (auto rule = asked_.rules.rbegin(); rule != asked_.rules.rend(); ++rule) {
+      if (!idle.insert(rule->entry).second || resolve(own, asked_.choices_at(site, idle)) == result) continue;
+      idle.erase(rule->entry);
+      effective_.insert(rule->entry);
+    }
+    return result;
+  }
+
+  /// One choice, for a site that takes it as it is. `usual` stands if no layer sets it.
+  template <class T>
+  T decide(const Site& site, std::optional<T> Choices::*choice, T usual) {
+    return decide(site, [&](const Choices& own, const Choices& asked) {
+      return (asked.*choice).value_or((own.*choice).value_or(usual));
+    });
+  }
+
+  /// Ask only where the answer matters, since asking counts the quirk's switch as having an effect.
+  bool has_quirk(const Site& site, Quirk quirk);
+
+  /// The entries that have changed a decision.
+  const EntrySet& effective() const { return effective_; }
+  void add_effective(const EntrySet& entries) { effective_.insert(entries.begin(), entries.end()); }
+
+ private:
+  Choices own_choices(const Site& site) const;
+
+  const Description* formats_own_;
+  Description asked_;
+  EntrySet effective_;
+};
+
+}  // namespace qref

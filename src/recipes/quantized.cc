@@ -1,0 +1,70 @@
+#include "recipes/quantized.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "graph/expressions.h"
+#include "ops/indexing.h"
+#include "ops/quantize.h"
+#include "quant/elementary.h"
+#include "tensor/elements.h"
+
+namespace qref {
+namespace {
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+struct Bounds {
+  float low;
+  float high;
+};
+constexpr std::array<Bounds, 4> kActivationBounds{{{-kInfinity, kInfinity}, {0, kInfinity}, {-1, 1}, {0, 6}}};
+
+}  // namespace
+
+Encoding constant_encoding(Value beside, ElementType type, float scale, Dim zero) {
+  return {scalar(beside, ElementType::float32, scale), constant(beside, tensor_of_integers(type, {}, {zero}))};
+}
+
+Quantized with_encoding(Value stored, float scale, Dim zero) {
+  const Encoding encoding = constant_encoding(stored, stored.type(), scale, zero);
+  return {stored, encoding.scale, encoding.zero};
+}
+
+Value centered(const Quantized& x) {
+  const Value zero = cast(x.zero, ElementType::int32);
+  return cast(x.stored, ElementType::int32) - zero;
+}
+
+Value dequantized(const Quantized& x) { return emit(ops::Dequantize{}, {x.stored, x.scale, x.zero}); }
+
+float known_scale(Value scale) { return static_cast<float>(known_float(scale)); }
+
+std::optional<int> power_of_two_exponent(float scale) {
+  const double exponent = elementary::log2(scale);
+  if (!(std::abs(exponent - std::round(exponent)) < 1e-3)) return std::nullopt;
+  return static_cast<int>(std::round(exponent));
+}
+
+Value activate(FusedActivation activation, Value y, const Encoding& encoding) {
+  const auto stored = [&](float bound) -> double {
+    if (!encoding.scale) return bound;
+    return known_float(encoding.zero) + double{std::round(bound / known_scale(encoding.scale))};
+  };
+  const Bounds bounds = kActivationBounds.at(static_cast<std::size_t>(activation));
+  return clamp(y, stored(bounds.low), stored(bounds.high));
+}
+
+Value look_up(Value x, const std::function<double(Dim)>& entry) {
+  const Dim low = lowest(x.type());
+  const Dim high = highest(x.type());
+  Dims table;
+  for (Dim value = low; value <= high; ++value) {
+    table.push_back(static_cast<Dim>(std::clamp(entry(value), static_cast<double>(low), static_cast<double>(high))));
+  }
+  return emit(ops::Table{}, {x, constant(x, tensor_of_integers(x.type(), {256}, table))});
+}
+
+}  // namespace qref

@@ -1,0 +1,150 @@
+#include "recipes/quantized_elementwise.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "arithmetic/settings.h"
+#include "graph/expressions.h"
+#include "ops/cast.h"
+#include "recipes/requantize.h"
+#include "tensor/element_type.h"
+#include "tensor/error.h"
+
+namespace qref {
+namespace {
+
+using enum ElementType;
+
+struct Sum {
+  Site site;
+  Combination combination;
+  Quantized a;
+  Quantized b;
+  Encoding y;
+
+  double sign_of_b() const { return combination == Combination::add ? 1 : -1; }
+};
+
+// Both inputs go to a common unit, t / 2^k, which leaves room for their sum in 32 bits.
+Value sum_with_headroom(Lowering& op, const Sum& sum) {
+  const double headroom = bit_width(sum.site.type) > 8 ? 0x1p15 : 0x1p20;
+  const double a_scale = known_float(sum.a.scale);
+  const double b_scale = known_float(sum.b.scale);
+  const double t = 2 * std::max(a_scale, b_scale);
+  const Value no_zero = scalar(sum.a.stored, int32, 0);
+  const auto in_common_units = [&](const char* label, const Quantized& x, double scale) {
+    return requantize(op, sum.site.labelled(label), centered(x) * headroom, ScaleRatio{.first = scale, .divisor = t},
+                      no_zero);
+  };
+  const Value a = in_common_units("a", sum.a, a_scale);
+  const Value b = in_common_units("b", sum.b, sum.combination == Combination::add_negated ? -b_scale : b_scale);
+  const Value total = sum.combination == Combination::subtract ? a - b : a + b;
+  op.expose(InnerRole::accumulator, total);
+  return requantize(op, sum.site, total, ScaleRatio{.first = t, .divisor = headroom * known_float(sum.y.scale)},
+                    sum.y.zero);
+}
+
+Value sum_with_one_shift(Lowering& op, const Sum& sum) {
+  const float a_ratio = known_scale(sum.a.scale) / known_scale(sum.y.scale);
+  const float b_ratio = known_scale(sum.b.scale) / known_scale(sum.y.scale);
+  require(std::isfinite(a_ratio) && std::isfinite(b_ratio), "the scales give ratios of {} and {}, expected finite ones",
+          a_ratio, b_ratio);
+  int exponent = 0;
+  std::frexp(std::max(std::abs(a_ratio), std::abs(b_ratio)), &exponent);
+  const int shift = 21 - exponent;
+  const ElementType type = bit_width(sum.site.type) > 8 ? int64 : int32;
+  const auto term = [&](const Quantized& x, double ratio) {
+    return cast(centered(x), type) * round_whole(std::ldexp(ratio, shift), Rounding::half_even);
+  };
+  const Value a = term(sum.a, a_ratio);
+  const Value total = a + term(sum.b, sum.sign_of_b() * b_ratio);
+  op.expose(InnerRole::accumulator, total);
+  Site site = sum.site;
+  site.own = {.scaling = Scaling::single_rounding, .rounding = Rounding::half_up, .zero_first = false};
+  const GivenMultiplier only_shift{scalar(total, int32, 1), scalar(total, int32, shift), ops::Rescale::scale16};
+  return requantize(op, site, total, only_shift, sum.y.zero);
+}
+
+// Whether onnxruntime's innermost loop holds one element of `a` against a run of `b`. It then exchanges the two.
+bool is_held_in_inner_loop(Shape a, Shape b) {
+  while (a.size() > 1 && b.size() > 1 && a.back() == 1 && b.back() == 1) {
+    a.pop_back();
+    b.pop_back();
+  }
+  return a.empty() || a.back() == 1;
+}
+
+Value fma(Value a, Value b, Value c) { return emit(ops::MultiplyAdd{}, {a, b, c}); }
+
+Value sum_by_multiply_add(Lowering& op, const Sum& sum) {
+  const Requantizer how = op.arithmetic().decide(sum.site, [](const Choices& own, const Choices& asked) {
+    Requantizer resolved = resolve_requantizer(own, asked);
+    // A quotient of two float32 scales comes to the same float32 however it is derived.
+    if (resolved.scaling == Scaling::float32 && !resolved.multiplier_cut) resolved.derivation = Derivation::float32;
+    return resolved;
+  });
+  op.record(sum.site, "fused multiply-adds, " + spelling_of(how.as_choices()));
+
+  struct Term {
+    Value stored;
+    Value zero;
+    Value ratio;
+  };
+  const auto term = [&](const Quantized& x, Value scale) {
+    return Term{x.stored, cast(x.zero, how.precision()),
+                float_factor(op, how, Scales{.first = scale, .divisor = sum.y.scale})};
+  };
+  Term a = term(sum.a, sum.a.scale);
+  Term b = term(sum.b, sum.combination == Combination::add ? sum.b.scale : -sum.b.scale);
+  if (is_held_in_inner_loop(a.stored.shape(), b.stored.shape())) std::swap(a, b);
+  const Value zeros = fma(a.ratio, a.zero, b.ratio * b.zero);
+  const Value offset = how.zero_first ? cast(sum.y.zero, how.precision()) - zeros : -zeros;
+  const Value rest = fma(cast(b.stored, how.precision()), b.ratio, offset);
+  const Value total = fma(cast(a.stored, how.precision()), a.ratio, rest);
+  op.expose(InnerRole::unrounded, total);
+  if (how.zero_first) return emit(ops::Cast{sum.y.type(), Overflow::saturate, how.rounding}, {total});
+  const ops::Quantize round_then_add{.type = sum.y.type(), .precision = how.precision(), .rounding = how.rounding};
+  return emit(round_then_add, {total, scalar_like(total, 1), sum.y.zero});
+}
+
+Addition resolve_addition(const Choices& own, const Choices& asked) {
+  const Addition addition = asked.addition.value_or(own.addition.value_or(Addition::headroom));
+  const bool in_fixed_point = is_fixed_point(resolve_requantizer(own, asked).scaling);
+  return addition == Addition::multiply_add && in_fixed_point ? Addition::headroom : addition;
+}
+
+}  // namespace
+
+Value quantized_sum(Lowering& op, Combination combination, const Quantized& a, const Quantized& b, const Encoding& y) {
+  const Sum sum{{SiteKind::add, y.type()}, combination, a, b, y};
+  const Addition addition = op.arithmetic().decide(sum.site, resolve_addition);
+  if (addition != Addition::multiply_add) op.record(sum.site, spelling_of({.addition = addition}));
+  switch (addition) {
+    case Addition::headroom: return sum_with_headroom(op, sum);
+    case Addition::one_shift: return sum_with_one_shift(op, sum);
+    case Addition::multiply_add: return sum_by_multiply_add(op, sum);
+  }
+  internal_error("an addition has an unknown scheme");
+}
+
+Value quantized_multiply(Lowering& op, const Quantized& a, const Quantized& b, const Encoding& y) {
+  const Value a_centered = centered(a);
+  const Value product = a_centered * centered(b);
+  op.expose(InnerRole::accumulator, product);
+  return requantize(op, {SiteKind::multiply, y.type()}, product, Scales{a.scale, b.scale, y.scale}, y.zero);
+}
+
+Value quantized_prelu(Lowering& op, const Quantized& x, const Quantized& slope, const Encoding& y) {
+  const Site site{SiteKind::activation, y.type()};
+  // Each branch sees 0 where the other is taken, so that only a value that is used can overflow.
+  const Value value = centered(x);
+  const Value below_zero = clamp(value, INT32_MIN, 0);
+  const Value product = below_zero * centered(slope);
+  op.expose(InnerRole::accumulator, product);
+  const Value negative = requantize(op, site, product, Scales{x.scale, slope.scale, y.scale}, y.zero);
+  const Value positive = requantize(op, site.labelled("positive"), clamp(value, 0, INT32_MAX),
+                                    Scales{.first = x.scale, .divisor = y.scale}, y.zero);
+  return select(compare(ops::Compare::less, value, scalar_like(value, 0)), negative, positive);
+}
+
+}  // namespace qref

@@ -1,0 +1,32 @@
+// Quantized operations on two tensors that broadcast together. Below, s is a scale, x^ is x less its zero point,
+// and S(v; r) is v requantized by the ratio r. Each result gets its zero point and is saturated.
+#pragma once
+
+#include "graph/lowering.h"
+#include "recipes/quantized.h"
+
+namespace qref {
+
+/// The two subtractions differ at a tie, if the rounding is not symmetric about zero.
+enum class Combination {
+  add,
+  subtract,     ///< b is scaled, and then subtracted.
+  add_negated,  ///< b is scaled by a negative factor, and then added.
+};
+
+/// a + b or a - b, by the Addition that the arithmetic chooses:
+///   headroom      S(S(a^ 2^k; s_a / t) + S(b^ 2^k; s_b / t); t / (2^k s_y)), where t = 2 max(s_a, s_b),
+///                 and k is 20, or 15 for 16-bit values. It is NNAPI's and TFLite's.
+///   one_shift     (a^ m_a + b^ m_b) / 2^n with ties up, where m = f32(s / s_y) 2^n, rounded to even, and n puts the
+///                 larger m in [2^20, 2^21). It is XNNPACK's.
+///   multiply_add  fma(a, r_a, fma(b, r_b, z_y - fma(r_a, z_a, r_b z_b))) in floats, where r = s / s_y. It is
+///                 onnxruntime's on x86-64. If the rounding is switched to fixed point, headroom takes its place.
+Value quantized_sum(Lowering& op, Combination combination, const Quantized& a, const Quantized& b, const Encoding& y);
+
+/// S(a^ b^; s_a s_b / s_y)
+Value quantized_multiply(Lowering& op, const Quantized& a, const Quantized& b, const Encoding& y);
+
+/// S(x^; s_x / s_y) where x^ >= 0, at the site labelled "positive", and elsewhere S(x^ slope^; s_x s_slope / s_y).
+Value quantized_prelu(Lowering& op, const Quantized& x, const Quantized& slope, const Encoding& y);
+
+}  // namespace qref

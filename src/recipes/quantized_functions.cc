@@ -1,0 +1,173 @@
+#include "recipes/quantized_functions.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "graph/expressions.h"
+#include "ops/fixed_point_factor.h"
+#include "ops/indexing.h"
+#include "ops/reduce.h"
+#include "quant/fixed_point.h"
+#include "quant/multiplier.h"
+#include "recipes/requantize.h"
+#include "tensor/elements.h"
+#include "tensor/error.h"
+
+namespace qref {
+namespace {
+
+using enum ElementType;
+using ops::FixedPointFactor;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+// The stored value of 0 in an 8-bit result that spans -1 to 1.
+Dim middle_of(ElementType type) { return lowest(type) + 128; }
+
+/// How a difference d of x's stored values becomes the argument of a 32-bit curve.
+struct CurveInput {
+  /// `ratio` turns d into a number with this many integer bits. It is invalid unless above 1.
+  CurveInput(const Quantized& x, double ratio, int integer_bits)
+      : factor(quantize_multiplier(ratio)),
+        radius(static_cast<Dim>(std::ldexp((1 << integer_bits) - 1, factor.shift - integer_bits))) {
+    require(ratio > 1, "the input has scale {}, which gives a multiplier of {}, expected one above 1",
+            known_scale(x.scale), ratio);
+  }
+
+  /// For |d| <= radius. If the shift is negative, which apply_multiplier() does not take, the radius is 0.
+  std::int32_t scaled(Dim d) const {
+    if (d == 0) return 0;
+    return static_cast<std::int32_t>(apply_multiplier(static_cast<std::int32_t>(d), factor, Rounding::twice));
+  }
+
+  Multiplier factor;
+  Dim radius;  ///< Beyond it d would overflow, and the curve is taken to be flat.
+};
+
+// The 32-bit curve of x with 4 integer bits, less `dropped_bits` of its fraction, plus `zero`.
+Value curve_table(const Quantized& x, std::int32_t (*curve)(std::int32_t, int), int dropped_bits, Dim zero) {
+  const CurveInput input(x, known_float(x.scale) * 0x1p27, 4);
+  const Dim reach = x.stored.type() == int8 ? input.radius - 1 : input.radius;
+  const Dim input_zero = known_integer(x.zero);
+  return look_up(x.stored, [&](Dim value) -> double {
+    const Dim d = value - input_zero;
+    if (d < -reach) return -kInfinity;
+    if (d > reach) return kInfinity;
+    return static_cast<double>(shift_right(curve(input.scaled(d), 4), dropped_bits, Rounding::half_away) + zero);
+  });
+}
+
+std::int16_t saturated_to_int16(Dim x) { return static_cast<std::int16_t>(saturate(x, int16)); }
+
+// x * 2^e, rounded and saturated, for an e of either sign. Any left shift from 16 up saturates alike.
+std::int16_t shifted_int16(Dim x, int e) {
+  return saturated_to_int16(e > 0 ? x * (Dim{1} << std::min(e, 16)) : shift_right(x, -e, Rounding::half_away));
+}
+
+/// multiplier / 2^15 * 2^exponent
+struct Multiplier16 {
+  std::int16_t multiplier;
+  int exponent;
+
+  explicit Multiplier16(float real) {
+    if (!std::isfinite(real)) unpredictable("a ratio of its scales overflows float32");
+    const Multiplier wide = quantize_multiplier(real);
+    multiplier = saturated_to_int16(shift_right(wide.multiplier, 16, Rounding::half_up));
+    exponent = 31 - wide.shift;
+  }
+};
+
+Value accumulate(Lowering& op, Value x, Dim axis) {
+  const Value sum = emit(ops::Reduce{.function = ops::Binary::add, .axes = {axis}, .type = int32}, {x});
+  op.expose(InnerRole::accumulator, sum);
+  return sum;
+}
+
+// x times a function of `sum`, plus `zero`.
+Value scale_by(Lowering& op, const Site& site, Value x, FixedPointFactor function, Value sum, Value zero) {
+  const Values factor = emit_all(function, {sum});
+  return requantize(op, site, x, GivenMultiplier{factor[0], factor[1]}, zero);
+}
+
+}  // namespace
+
+Value fixed_point_logistic(Lowering& op, const Quantized& x) {
+  op.record_fixed({SiteKind::curve}, "a table of gemmlowp's logistic");
+  return curve_table(x, fixed_point::sigmoid, 23, lowest(x.stored.type()));
+}
+
+Value fixed_point_tanh(Lowering& op, const Quantized& x) {
+  op.record_fixed({SiteKind::curve}, "a table of gemmlowp's tanh");
+  return curve_table(x, fixed_point::tanh, 24, middle_of(x.stored.type()));
+}
+
+// x * gate(x), where gate(x) = clamp(x / 3, -1, 1) / 2 + 1 / 2. It all has 16 bits, and x gets 7 more of fraction.
+Value quantized_hard_swish(Lowering& op, const Quantized& x, const Encoding& y) {
+  op.record_fixed({SiteKind::curve}, "a table of the hard swish in 16-bit fixed point");
+  const float fine_scale = known_scale(x.scale) / 128;
+  const Multiplier16 to_output(fine_scale / known_scale(y.scale));
+  const Multiplier16 to_gate(fine_scale / (3.0F / 32768));
+  require(to_output.exponent <= 0,
+          "the output has scale {}, expected more than {}: the output multiplier must be below 1", known_scale(y.scale),
+          fine_scale);
+  const Dim input_zero = known_integer(x.zero);
+  const Dim output_zero = known_integer(y.zero);
+  return look_up(x.stored, [&](Dim value) {
+    const auto v = static_cast<std::int16_t>(128 * (value - input_zero));
+    const int early_shift = std::max(to_gate.exponent - 1, 0);
+    const std::int16_t product = fixed_point::multiply(shifted_int16(v, early_shift), to_gate.multiplier);
+    const Dim gate = (shifted_int16(product, to_gate.exponent - early_shift) + 32768) >> 1;
+    const Dim gated = gate * fixed_point::multiply(v, to_output.multiplier) / 32768;
+    return static_cast<double>(shifted_int16(gated, to_output.exponent) + output_zero);
+  });
+}
+
+// An exponential has 31 fraction bits, and their sum 19. So a result of n bits is exponential / sum * 2^(n - 12).
+Value quantized_softmax(Lowering& op, const Quantized& x, const QuantizedSoftmax& how) {
+  const Site site{SiteKind::softmax, x.stored.type()};
+  op.record_fixed(site, "a table of gemmlowp's exp");
+  const CurveInput input(x, std::min(how.beta * known_float(x.scale) * 0x1p26, 0x1p31 - 1), 5);
+  Dims exponentials(256);
+  Dims terms(256);
+  for (Dim distance = 0; distance <= std::min<Dim>(input.radius, 255); ++distance) {
+    exponentials[distance] = fixed_point::exp(input.scaled(-distance), 5);
+    terms[distance] = shift_right(exponentials[distance], 12, Rounding::half_away);
+  }
+  const Value largest = reduce(ops::Binary::maximum, x.stored, {how.axis});
+  const Value distance = cast(cast(largest, int32) - cast(x.stored, int32), uint8);
+  const auto from_table = [&](const Dims& table) {
+    return emit(ops::Table{}, {distance, constant(distance, tensor_of_integers(int32, {256}, table))});
+  };
+  const Value sum = accumulate(op, from_table(terms), how.axis);
+  const Value zero = scalar(sum, how.type, static_cast<double>(lowest(how.type)));
+  return scale_by(op, site, from_table(exponentials), {FixedPointFactor::reciprocal, bit_width(how.type) - 12}, sum,
+                  zero);
+}
+
+// The result counts in 2^-7. For int8 along the last axis that factor goes into the shift, and otherwise into x.
+Value quantized_l2_normalization(Lowering& op, const Quantized& x, Dim axis) {
+  const Site site{SiteKind::normalization, x.stored.type()};
+  const Value value = centered(x);
+  const Value sum = accumulate(op, value * value, axis);
+  const Value zero = scalar(sum, site.type, static_cast<double>(middle_of(site.type)));
+  if (site.type == int8 && axis == value.rank() - 1)
+    return scale_by(op, site, value, {FixedPointFactor::inverse_sqrt, 7}, sum, zero);
+  return scale_by(op, site, value * 128, {FixedPointFactor::inverse_sqrt}, sum, zero);
+}
+
+Value concatenation_part(Lowering& op, const Quantized& x, const Encoding& y) {
+  const Dim input_zero = known_integer(x.zero);
+  const Dim output_zero = known_integer(y.zero);
+  if (known_scale(x.scale) == known_scale(y.scale) && input_zero == output_zero) return x.stored;
+  op.record_fixed({SiteKind::rescale}, "a table of float32 products, rounded with ties away from zero");
+  const float k = known_scale(x.scale) * (1 / known_scale(y.scale));
+  if (!std::isfinite(255 * k)) unpredictable("an input has {} times the output's scale, too many for float32", k);
+  const auto as_unsigned = [&](Dim value) { return static_cast<float>(value - lowest(x.stored.type())); };
+  const float offset = -as_unsigned(input_zero) * k;
+  return look_up(x.stored, [&](Dim value) {
+    return double{std::round(as_unsigned(value) * k + offset)} + static_cast<double>(output_zero);
+  });
+}
+
+}  // namespace qref

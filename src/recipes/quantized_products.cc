@@ -1,0 +1,24 @@
+#include "recipes/quantized_products.h"
+
+#include "recipes/requantize.h"
+
+namespace qref {
+
+Value sum_of_products(Lowering& op, const QuantizedProduct& layer) {
+  const auto emit_sums = [&](auto product) {
+    const Site site{.kind = layer.kind, .type = layer.x.stored.type(), .wide_sum = product.type == ElementType::int64};
+    product.accumulation = accumulation(op, site, product.type);
+    return emit(std::move(product),
+                {layer.x.stored, layer.weights.stored, layer.bias, layer.x.zero, layer.weights.zero});
+  };
+  const Value sums = std::visit(emit_sums, layer.product);
+  op.expose(InnerRole::accumulator, layer.to_source_layout(sums));
+  return sums;
+}
+
+Value quantized_product(Lowering& op, const QuantizedProduct& layer, const Encoding& y) {
+  return requantize(op, {layer.kind, layer.x.stored.type()}, sum_of_products(op, layer),
+                    Scales{layer.x.scale, layer.weights.scale, y.scale}, y.zero);
+}
+
+}  // namespace qref
