@@ -23,7 +23,7 @@ struct Field {
   std::string name;
   Dims numbers;                                               ///< A scalar, or a vector of integers.
   std::string text;                                           ///< A string, a vector of bytes, or an enumerator's name.
-  enum Kind { scalar, integers, bytes, word } kind = scalar;  ///< Which of those, as read from a file.
+  enum Kind { number, integers, bytes, word } kind = number;  ///< Which of those, as read from a file.
 };
 
 /// The binary form of a JSON text, whose strings may hold any bytes.

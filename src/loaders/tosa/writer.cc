@@ -32,7 +32,7 @@ std::string bytes_json(std::string_view bytes) {
 
 std::string field_json(const Field& field) {
   switch (field.kind) {
-    case Field::scalar: return text("{}: {}", field.name, field.numbers[0]);
+    case Field::number: return text("{}: {}", field.name, field.numbers[0]);
     case Field::integers: return text("{}: {}", field.name, field.numbers);
     case Field::bytes: return text("{}: {}", field.name, bytes_json(field.text));
     case Field::word: break;
