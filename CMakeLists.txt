@@ -4,6 +4,7 @@ project(qref VERSION 0.1.0 DESCRIPTION "Bit-exact reference interpreter for quan
 # No option changes a bit of any result. docs/embedding.md describes them.
 option(QREF_WITH_PROTOBUF "Read NNAPI text, WebNN and ONNX files, which needs protobuf" ON)
 option(QREF_WITH_TOSA "Read TOSA files, which needs FlatBuffers" ON)
+option(QREF_WITH_TFLITE "Read TFLite files, which needs FlatBuffers" ON)
 option(QREF_WITH_TUNED_KERNELS "Build the tuned kernels, which need Highway" ON)
 option(QREF_WITH_FARMHASH "Support NNAPI's LSH_PROJECTION, if FarmHash is installed" ON)
 option(QREF_BUILD_COMMAND "Build the qref command, which needs CLI11" ${PROJECT_IS_TOP_LEVEL})

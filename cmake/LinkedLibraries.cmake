@@ -35,7 +35,7 @@ if(QREF_WITH_PROTOBUF)
   list(APPEND QREF_LINKED_LIBRARIES protobuf::libprotobuf)
 endif()
 
-if(QREF_WITH_TOSA)
+if(QREF_WITH_TOSA OR QREF_WITH_TFLITE)
   if(NOT TARGET flatbuffers::flatbuffers_shared AND NOT TARGET flatbuffers::flatbuffers AND NOT TARGET flatbuffers)
     qref_find_package(FlatBuffers CONFIG NAMES flatbuffers FlatBuffers Flatbuffers)
   endif()

@@ -17,7 +17,7 @@ target_compile_definitions(qref_test_support PRIVATE QREF_TESTDATA="${qref_SOURC
 target_compile_options(qref_test_support PUBLIC -O0)  # Tests compile three times as fast, and the library does the work.
 target_link_libraries(qref_test_support PUBLIC qref_static Catch2::Catch2 fmt::fmt)
 
-# A test case that reads a model file is tagged [protobuf] or [tosa], unless its whole folder is left out below.
+# A test case that reads a model file is tagged [protobuf], [tosa] or [tflite], unless its folder is left out below.
 set(test_filter)
 set(left_out "same_bits/workloads|packaging/.+")  # Other folders add these.
 if(NOT QREF_WITH_PROTOBUF)
@@ -28,10 +28,14 @@ if(NOT QREF_WITH_TOSA)
   string(APPEND test_filter "~[tosa]")
   string(APPEND left_out "|loaders/tosa|verify")
 endif()
+if(NOT QREF_WITH_TFLITE)
+  string(APPEND test_filter "~[tflite]")
+  string(APPEND left_out "|loaders/tflite")
+endif()
 if(NOT QREF_WITH_TUNED_KERNELS)
   string(APPEND left_out "|ops/tuned|proof")
 endif()
-if(CMAKE_CROSSCOMPILING OR NOT (QREF_BUILD_COMMAND AND QREF_WITH_PROTOBUF AND QREF_WITH_TOSA))
+if(CMAKE_CROSSCOMPILING OR NOT (QREF_BUILD_COMMAND AND QREF_WITH_PROTOBUF AND QREF_WITH_TOSA AND QREF_WITH_TFLITE))
   string(APPEND left_out "|cli|fuzz|packaging")
 elseif(NOT QREF_INSTALL)
   string(APPEND left_out "|packaging")

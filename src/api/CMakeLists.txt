@@ -1,6 +1,6 @@
 qref_component(api)
 
-foreach(part IN ITEMS PROTOBUF TOSA TUNED_KERNELS)
+foreach(part IN ITEMS PROTOBUF TOSA TFLITE TUNED_KERNELS)
   if(NOT QREF_WITH_${part})
     set_property(SOURCE formats.cc omitted_parts.cc APPEND PROPERTY COMPILE_DEFINITIONS QREF_WITHOUT_${part})
   endif()

@@ -7,6 +7,7 @@
 #include "loaders/common/words.h"
 #include "loaders/nnapi/loader.h"
 #include "loaders/onnx/loader.h"
+#include "loaders/tflite/loader.h"
 #include "loaders/tosa/loader.h"
 #include "loaders/webnn/loader.h"
 
@@ -15,6 +16,11 @@
 #define IF_PROTOBUF(with, without) without
 #else
 #define IF_PROTOBUF(with, without) with
+#endif
+#ifdef QREF_WITHOUT_TFLITE
+#define IF_TFLITE(with, without) without
+#else
+#define IF_TFLITE(with, without) with
 #endif
 #ifdef QREF_WITHOUT_TOSA
 #define IF_TOSA(with, without) without
@@ -41,6 +47,15 @@ bool is_onnx_text(std::string_view source) {
   return starts_with_field(source,
                            "ir_version producer_name producer_version domain model_version doc_string graph "
                            "opset_import metadata_props training_info functions configuration");
+}
+
+// Its first fields are `version: 3` and operator_codes. TOSA's version is a table.
+bool is_tflite_json(std::string_view source) {
+  if (!source.starts_with('{')) return false;
+  std::string start(source.substr(1, 200));
+  std::erase_if(start, [](char c) { return std::string_view("\" \t\r\n").find(c) != std::string_view::npos; });
+  return std::ranges::any_of(split_words("version:3 operator_codes: subgraphs: buffers:"),
+                             [&](std::string_view field) { return start.starts_with(field); });
 }
 
 // Its actions, create_graph and graph_info are each field 1, and a message. ONNX's field 1 is a number.
@@ -83,6 +98,10 @@ constexpr std::array kFormats = {
            .load = IF_PROTOBUF(nnapi::load, nullptr),
            .refusal = "this build of qref cannot read NNAPI text: it was made with QREF_WITH_PROTOBUF=OFF",
            .operators = nnapi::supported_operators},  // qref/nnapi.h takes models from memory in every build.
+    Format{.name = "TFLite as JSON",                  // Before TOSA, which takes any other JSON.
+           .matches_text = is_tflite_json,
+           .refusal = "the file is a TFLite model as JSON, in which flatc keeps only six decimal places of each scale, "
+                      "so it is no longer the same model: give the .tflite file"},
     Format{.name = "TOSA",
            .matches_binary = [](std::string_view bytes) { return has_identifier(bytes, "TOSA"); },
            .matches_text = [](std::string_view source) { return source.starts_with('{'); },
@@ -100,7 +119,9 @@ constexpr std::array kFormats = {
            .refusal = "this WebNN file has an older layout, the binary one; expected text"},
     Format{.name = "TFLite",
            .matches_binary = [](std::string_view bytes) { return has_identifier(bytes, "TFL3"); },
-           .refusal = "the file is a TensorFlow Lite model: convert it to TOSA or ONNX first"},
+           .load = IF_TFLITE(tflite::load, nullptr),
+           .refusal = "this build of qref cannot read TFLite: it was made with QREF_WITH_TFLITE=OFF",
+           .operators = IF_TFLITE(tflite::supported_operators, no_operators)},
     Format{.name = "MLIR",
            .matches_binary = [](std::string_view bytes) { return bytes.starts_with("ML\xEFR"); },
            .matches_text = is_mlir_text,

@@ -3,6 +3,7 @@
 #include <flatbuffers/idl.h>
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
 #include <cstring>
 #include <limits>
@@ -119,6 +120,8 @@ const auto* Table::vector(const std::string& name) const {
   return elements;
 }
 
+bool Table::has(const std::string& name) const { return data_->CheckField(field(name).value.offset); }
+
 Dim Table::number(const std::string& name) const {
   const fb::FieldDef& definition = field(name);
   return with_integer_type(definition.value.type.base_type, [&]<class T>(T) { return scalar<T>(definition); });
@@ -149,6 +152,14 @@ Dims Table::numbers(const std::string& name) const {
   });
 }
 
+std::vector<float> Table::reals(const std::string& name) const {
+  if (const fb::FieldDef& definition = field(name); definition.value.type.base_type == fb::BASE_TYPE_FLOAT) {
+    return {std::bit_cast<float>(static_cast<std::uint32_t>(scalar<std::uint32_t>(definition)))};
+  }
+  const auto* elements = vector<float>(name);
+  return elements == nullptr ? std::vector<float>() : std::vector<float>(elements->begin(), elements->end());
+}
+
 std::vector<std::string> Table::strings(const std::string& name) const {
   const auto* elements = vector<fb::Offset<fb::String>>(name);
   verify(buffer_->verifier->VerifyVectorOfStrings(elements), name);
@@ -176,18 +187,28 @@ Table Table::table(const std::string& name) const {
   return {*buffer_, *field(name).value.type.struct_def, data};
 }
 
-std::vector<Field> Table::union_fields(const std::string& name) const {
+Table Table::union_table(const std::string& name) const {
   const fb::EnumVal* member = field(name).value.type.enum_def->ReverseLookup(number(name + "_type"), true);
   const auto* data = pointer<fb::Table>(name);
-  if (member == nullptr || data == nullptr) return {};
-  const Table table(*buffer_, *member->union_type.struct_def, data);
+  verify(member != nullptr && data != nullptr, name);
+  return {*buffer_, *member->union_type.struct_def, data};
+}
+
+std::vector<Field> Table::union_fields(const std::string& name) const {
+  const fb::EnumVal* member = field(name).value.type.enum_def->ReverseLookup(number(name + "_type"), true);
+  if (pointer<fb::Table>(name) == nullptr || member == nullptr) return {};
+  const Table table = union_table(name);
   std::vector<Field> fields;
   for (const fb::FieldDef* definition : table.type_->fields.vec) {
     const fb::Type& type = definition->value.type;
     Field& value = fields.emplace_back(Field{definition->name});
     if (type.enum_def != nullptr) {
       value.text = table.enumerator(value.name);
+      value.numbers = {table.number(value.name)};
       value.kind = Field::word;
+    } else if (type.base_type == fb::BASE_TYPE_FLOAT || type.element == fb::BASE_TYPE_FLOAT) {
+      value.reals = table.reals(value.name);
+      value.kind = type.base_type == fb::BASE_TYPE_FLOAT ? Field::real : Field::floats;
     } else if (fb::IsScalar(type.base_type)) {
       value.numbers = {table.number(value.name)};
     } else if (type.base_type == fb::BASE_TYPE_STRING || type.element == fb::BASE_TYPE_UCHAR) {

@@ -21,9 +21,10 @@ namespace qref {
 /// A field that holds no table. An absent one has its default, or is empty.
 struct Field {
   std::string name;
-  Dims numbers;                                               ///< A scalar, or a vector of integers.
-  std::string text;                                           ///< A string, a vector of bytes, or an enumerator's name.
-  enum Kind { number, integers, bytes, word } kind = number;  ///< Which of those, as read from a file.
+  Dims numbers;      ///< An integer, an enumerator's number, or a vector of integers.
+  std::string text;  ///< A string, a vector of bytes, or an enumerator's name.
+  enum Kind { number, integers, bytes, word, real, floats } kind = number;  ///< Which it is, as read from a file.
+  std::vector<float> reals;                                                 ///< A float, or a vector of them.
 };
 
 /// The binary form of a JSON text, whose strings may hold any bytes.
@@ -48,10 +49,12 @@ class FlatBuffer {
 };
 
 /// Valid while its FlatBuffer lives. Every name must be that of a field of the right type in the schema.
-/// Floats and structs are not read.
+/// Doubles and structs are not read, and a float's default is 0.
 class Table {
  public:
   Table(FlatBuffer::State& buffer, const flatbuffers::StructDef& type, const flatbuffers::Table* data);
+
+  bool has(const std::string& name) const;
 
   Dim number(const std::string& name) const;
 
@@ -62,11 +65,15 @@ class Table {
   std::string_view bytes(const std::string& name) const;
 
   Dims numbers(const std::string& name) const;
+  std::vector<float> reals(const std::string& name) const;  ///< Of a vector of floats, or of one float.
   std::vector<std::string> strings(const std::string& name) const;
   std::vector<Table> tables(const std::string& name) const;
 
   /// Invalid if it is absent.
   Table table(const std::string& name) const;
+
+  /// The table in a union. Invalid if it is absent, or of a type that the schema lacks.
+  Table union_table(const std::string& name) const;
 
   /// Those of the table in a union. There are none if it is absent, or of a type that the schema lacks.
   std::vector<Field> union_fields(const std::string& name) const;

@@ -3,6 +3,7 @@
 #include <flatbuffers/idl.h>
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
 #include <map>
 
@@ -83,6 +84,15 @@ class Tokens {
     std::string bare(json_.substr(start, at_ + length_ - start));
     advance();
     return bare;
+  }
+
+  /// The float32 that is nearest to a decimal number.
+  float real() {
+    float value = 0;
+    const auto [end, error] = std::from_chars(json_.data() + at_, json_.data() + json_.size(), value);
+    if (error != std::errc()) unexpected("a float32");
+    rewind(static_cast<std::size_t>(end - json_.data()));
+    return value;
   }
 
   /// Calls `entry` at each of a list's entries. A comma may follow the last.
@@ -192,10 +202,11 @@ class Translator {
   }
 
   template <class T, class Read>
-  fb::uoffset_t vector_of(Read read) {
+  fb::uoffset_t vector_of(Read read, std::size_t alignment = 1) {
     std::vector<T> elements;
     tokens_.list("[", "]", [&] { elements.push_back(read()); });
     make_room(elements.size() * sizeof(T));
+    builder_.ForceVectorAlignment(elements.size(), sizeof(T), alignment);
     return builder_.CreateVector(elements).o;
   }
 
@@ -203,13 +214,17 @@ class Translator {
     if (!fb::IsScalar(element.base_type)) {
       return vector_of<fb::Offset<void>>([&] { return static_cast<fb::uoffset_t>(value(element)); });
     }
+    if (element.base_type == fb::BASE_TYPE_FLOAT) return vector_of<float>([&] { return tokens_.real(); });
+    // Readers use a vector of bytes in place, as elements of any type.
+    const std::size_t alignment = element.base_type == fb::BASE_TYPE_UCHAR ? 16 : 1;
     return with_integer_type(element.base_type,
-                             [&]<class T>(T) { return vector_of<T>([&] { return scalar<T>(element); }); });
+                             [&]<class T>(T) { return vector_of<T>([&] { return scalar<T>(element); }, alignment); });
   }
 
   Slot value(const fb::Type& type) {
     if (type.base_type == fb::BASE_TYPE_VECTOR) return vector(type.VectorType());
     if (type.base_type == fb::BASE_TYPE_STRUCT) return table(*type.struct_def);
+    if (type.base_type == fb::BASE_TYPE_FLOAT) return std::bit_cast<std::uint32_t>(tokens_.real());
     if (type.base_type != fb::BASE_TYPE_STRING) {
       return with_integer_type(type.base_type, [&]<class T>(T) { return static_cast<Slot>(scalar<T>(type)); });
     }
@@ -268,7 +283,9 @@ class Translator {
     for (const fb::FieldDef* field : type.fields.vec) {
       const auto slot = slots.find(field->value.offset);
       if (slot == slots.end()) continue;
-      if (const fb::BaseType kind = field->value.type.base_type; fb::IsScalar(kind)) {
+      if (const fb::BaseType kind = field->value.type.base_type; kind == fb::BASE_TYPE_FLOAT) {
+        builder_.AddElement(slot->first, static_cast<std::uint32_t>(slot->second));
+      } else if (fb::IsScalar(kind)) {
         with_integer_type(kind, [&]<class T>(T) { builder_.AddElement(slot->first, static_cast<T>(slot->second)); });
       } else {
         builder_.AddOffset(slot->first, fb::Offset<void>(static_cast<fb::uoffset_t>(slot->second)));

@@ -35,6 +35,8 @@ std::string field_json(const Field& field) {
     case Field::number: return text("{}: {}", field.name, field.numbers[0]);
     case Field::integers: return text("{}: {}", field.name, field.numbers);
     case Field::bytes: return text("{}: {}", field.name, bytes_json(field.text));
+    case Field::real:  // TOSA keeps floats as bytes.
+    case Field::floats:
     case Field::word: break;
   }
   return text("{}: {}", field.name, string_json(field.text));

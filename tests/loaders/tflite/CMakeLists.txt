@@ -1,0 +1,1 @@
+qref_tests(tflite)
