@@ -119,6 +119,12 @@ class Loader {
       }
       program.tensors.push_back(std::move(declared));
     }
+    // READ_VARIABLE is the exception, unless it declares no axes.
+    for (const FileOperator& op : graph.operators) {
+      if (op.type != "READ_VARIABLE" || op.outputs.empty() || graph.tensors[op.outputs[0]].shape.empty()) continue;
+      check_declared_shape(graph.tensors[op.outputs[0]]);
+      program.tensors[op.outputs[0]].info.shape = graph.tensors[op.outputs[0]].open_shape;
+    }
     if (depth_ > 0) return;
     for (const TensorId id : graph.inputs) {
       check_declared_shape(graph.tensors[id]);

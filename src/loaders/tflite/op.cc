@@ -60,6 +60,14 @@ Dim Op::input_integer(Dim index) const {
   return input_integers(index)[0];
 }
 
+Shape Op::input_extents(Dim index) const {
+  input_of_rank(index, 1);
+  Shape shape = input_integers(index);
+  require(std::ranges::all_of(shape, [](Dim extent) { return extent >= 0; }),
+          "\"{}\" holds {}, expected no negative extent", input_tensor(index).name, shape);
+  return shape;
+}
+
 Dims Op::input_axes(Dim index, Dim rank) const {
   Dims axes = input_integers(index);
   if (rank == 0) return {};  // LiteRT does not look at the axes of a scalar.

@@ -57,6 +57,7 @@ class Op {
   // Integer inputs that are read as parameters. They may be constants or be computed.
   Dims input_integers(Dim index) const;
   Dim input_integer(Dim index) const;
+  Shape input_extents(Dim index) const;        ///< Of a vector that has no negative entry.
   Dims input_axes(Dim index, Dim rank) const;  ///< Made non-negative, ascending, and each once.
 
   // What the file says of the operands. Shapes come from the Values.

@@ -16,14 +16,6 @@ void set_integers(const Op& op, Shape shape, const Dims& values) {
   op.set_output(cast(op.lowering().constant(tensor_of_integers(int64, std::move(shape), values)), op.output_type()));
 }
 
-Shape input_shape_vector(const Op& op, Dim index) {
-  op.input_of_rank(index, 1);
-  Shape shape = op.input_integers(index);
-  require(std::ranges::all_of(shape, [](Dim extent) { return extent >= 0; }),
-          "the shape is {}, expected no negative extent", shape);
-  return shape;
-}
-
 void lower_shape(Op& op) { set_integers(op, {op.input().rank()}, op.input().shape()); }
 
 void lower_rank(Op& op) { set_integers(op, {}, {op.input().rank()}); }
@@ -70,11 +62,11 @@ void lower_expand_dims(Op& op) {
   op.set_output(insert_axis(x, resolve_axis(op.input_integer(1), x.rank() + 1)));
 }
 
-void lower_broadcast_to(Op& op) { op.set_output(broadcast(op.input_like_output(), input_shape_vector(op, 1))); }
+void lower_broadcast_to(Op& op) { op.set_output(broadcast(op.input_like_output(), op.input_extents(1))); }
 
 void lower_broadcast_args(Op& op) {
-  const Shape first = input_shape_vector(op, 0);
-  const Shape shape = broadcast_shapes(first, input_shape_vector(op, 1));
+  const Shape first = op.input_extents(0);
+  const Shape shape = broadcast_shapes(first, op.input_extents(1));
   set_integers(op, {std::ssize(shape)}, shape);
 }
 
@@ -83,7 +75,7 @@ void lower_fill(Op& op) {
   op.input_of_rank(1, 0);
   const Value value = op.input_like_output(1);
   if (is_one_of(value.type(), {int8, int16})) op.check_quantized_like_output(1);
-  op.set_output(broadcast(value, input_shape_vector(op, 0)));
+  op.set_output(broadcast(value, op.input_extents(0)));
 }
 
 // A stored 0, whatever the zero point.
