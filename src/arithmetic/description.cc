@@ -37,15 +37,17 @@ void Quirks::overlay(const Quirks& above) {
 
 void Choices::overlay(const Choices& above) {
   // A structured binding, so that a new choice stops the build until it is handled here.
-  const auto& [new_scaling, new_rounding, new_zero_first, new_derivation, new_cut, new_accumulation, new_addition,
-               new_integer_qdq, new_quirks] = above;
+  const auto& [new_scaling, new_rounding, new_zero_first, new_derivation, new_cut, new_fraction_bits, new_accumulation,
+               new_addition, new_blend, new_integer_qdq, new_quirks] = above;
   overlay_choice(scaling, new_scaling);
   overlay_choice(rounding, new_rounding);
   overlay_choice(zero_first, new_zero_first);
   overlay_choice(derivation, new_derivation);
   overlay_choice(multiplier_cut, new_cut);
+  overlay_choice(fraction_bits, new_fraction_bits);
   overlay_choice(accumulation, new_accumulation);
   overlay_choice(addition, new_addition);
+  overlay_choice(blend, new_blend);
   overlay_choice(integer_qdq, new_integer_qdq);
   quirks.overlay(new_quirks);
 }
@@ -58,6 +60,8 @@ Site Site::labelled(std::string name) const {
 
 bool SiteFilter::admits(const Site& site) const {
   return is_any_of(site.kind, kinds) && is_any_of(site.type, types) && (!wide_sum || site.wide_sum) &&
+         (!per_tensor || !site.per_channel) &&
+         (!delegated || is_any_of(site.type, {ElementType::int8, ElementType::uint8})) &&
          (label.empty() || label == site.label);
 }
 
@@ -90,6 +94,10 @@ bool names_operation(std::string_view target, const OperationInfo& operation) {
   const std::size_t dot = type.rfind('.');
   const std::string_view without_domain = dot == std::string_view::npos ? type : type.substr(dot + 1);
   return target == type || target == without_domain || target == std::to_string(operation.index);
+}
+
+void Arithmetic::keep_from_delegate() {
+  std::erase_if(asked_.rules, [](const Rule& rule) { return rule.sites.delegated; });
 }
 
 bool Arithmetic::has_quirk(const Site& site, Quirk quirk) {

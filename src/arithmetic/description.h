@@ -46,10 +46,15 @@ enum class Scaling {
 };
 
 /// How two quantized values are added. recipes/quantized_elementwise.h has the formulas.
-enum class Addition { headroom, one_shift, multiply_add };
+enum class Addition { headroom, one_shift, multiply_add, powers_of_two };
 
-/// A departure of one implementation from a documented formula. docs/nnapi.md has what each changes.
+/// The weights with which a bilinear resize blends quantized values. recipes/images.h has the formulas.
+enum class Blend { float32, ten_bits, eleven_bits };
+
+/// A departure of one implementation from a documented formula. docs/arithmetic.md has what each changes.
 enum class Quirk {
+  bound_rounded_to_even,
+  reciprocal_scale,
   gate_scale_misread,
   bias_ignored,
   peephole_stride,
@@ -88,8 +93,10 @@ struct Choices {
   std::optional<bool> zero_first;    ///< Whether the output's zero point is added before that rounding.
   std::optional<Derivation> derivation;
   std::optional<Rounding> multiplier_cut;  ///< How the multiplier is cut to its top 16 bits, if it is.
+  std::optional<int> fraction_bits;        ///< If set, the factor is first rounded to this many, with ties to even.
   std::optional<ops::Accumulation> accumulation;
   std::optional<Addition> addition;
+  std::optional<Blend> blend;
   std::optional<bool> integer_qdq;  ///< Whether an operator runs with its dequantizers and quantizer, in integers.
   Quirks quirks;
 
@@ -106,6 +113,7 @@ struct Site {
   std::string label;                          ///< Tells an operation's sites apart, and starts their values' names.
   char separator = '_';                       ///< Between the label and the rest of such a name.
   bool wide_sum = false;                      ///< What it scales has 64 bits.
+  bool per_channel = false;                   ///< It is in a layer whose weights have more than one scale.
   Choices own;                                ///< What the operation itself says, over its format's description.
 
   Site labelled(std::string name) const;
@@ -116,6 +124,8 @@ struct SiteFilter {
   std::vector<SiteKind> kinds;     ///< Any of these.
   std::vector<ElementType> types;  ///< Any of these.
   bool wide_sum = false;
+  bool per_tensor = false;
+  bool delegated = false;  ///< Of 8-bit values, unless Arithmetic::keep_from_delegate() is called.
   std::string label;
 
   bool admits(const Site& site) const;
@@ -154,6 +164,10 @@ class Arithmetic {
   Arithmetic(const Description* formats_own, Description asked) : formats_own_(formats_own), asked_(std::move(asked)) {}
 
   const Description& asked() const { return asked_; }
+
+  /// Drops the rules for `delegated` sites. A lowering calls it first, if its format's runtime would run the operation
+  /// itself and not hand it to XNNPACK.
+  void keep_from_delegate();
 
   /// Gives resolve(own, asked) of the choices at `site`, and notes each entry without which that would differ.
   /// So `resolve` must leave out of its result whatever the site is not going to use.

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "quant/multiplier.h"
+#include "quant/rounding.h"
 #include "tensor/error.h"
 #include "tensor/float_format.h"
 
@@ -33,7 +34,8 @@ Choices Requantizer::as_choices() const {
           .rounding = rounding,
           .zero_first = zero_first,
           .derivation = derivation,
-          .multiplier_cut = multiplier_cut};
+          .multiplier_cut = multiplier_cut,
+          .fraction_bits = fraction_bits};
 }
 
 std::int64_t Requantizer::cut(std::int64_t multiplier) const {
@@ -42,12 +44,14 @@ std::int64_t Requantizer::cut(std::int64_t multiplier) const {
 }
 
 Multiplier Requantizer::fixed_point_factor(double real) const {
+  if (fraction_bits)
+    real = std::ldexp(round_whole(std::ldexp(real, *fraction_bits), Rounding::half_even), -*fraction_bits);
   const Multiplier whole = quantize_multiplier(real);
   return {static_cast<std::int32_t>(cut(whole.multiplier)), whole.shift};
 }
 
 double Requantizer::float_factor(double real) const {
-  if (multiplier_cut) {
+  if (shortens_factor()) {
     const Multiplier factor = fixed_point_factor(real);
     real = std::ldexp(static_cast<double>(factor.multiplier), -factor.shift);
   }
@@ -73,7 +77,8 @@ Requantizer resolve_requantizer(const Choices& own, const Choices& asked) {
           .rounding = rounding,
           .zero_first = order_matters && choices.zero_first.value_or(false),
           .derivation = choices.derivation.value_or(Derivation::binary64),
-          .multiplier_cut = choices.multiplier_cut};
+          .multiplier_cut = choices.multiplier_cut,
+          .fraction_bits = choices.fraction_bits};
 }
 
 }  // namespace qref

@@ -18,11 +18,15 @@ struct Requantizer {
   bool zero_first;
   std::optional<Derivation> derivation;  ///< None if the site is given its multiplier.
   std::optional<Rounding> multiplier_cut;
+  std::optional<int> fraction_bits;
 
   bool operator==(const Requantizer&) const = default;
 
   /// The float type of a scaling that is not in fixed point.
   ElementType precision() const { return scaling == Scaling::float32 ? ElementType::float32 : ElementType::float64; }
+
+  /// Whether it uses fewer of a factor's bits than its scaling has room for.
+  bool shortens_factor() const { return multiplier_cut || fraction_bits; }
 
   Choices as_choices() const;
 

@@ -37,6 +37,8 @@ const std::vector<SiteWord>& site_words() {
       {"uint8", {.types = {uint8}}},
       {"int16", {.types = {int16}}},
       {"wide", {.wide_sum = true}},
+      {"delegated", {.delegated = true}},
+      {"per-tensor", {.per_tensor = true}},
   };
   return words;
 }
@@ -46,6 +48,7 @@ std::vector<Setting> all_settings() {
   const auto lstm_quirk = [](std::string_view spelling, Quirk quirk, bool on) {
     return Setting{spelling, {.quirks = {{quirk, on}}}, {recurrent}};
   };
+  const std::vector with_bounds{convolution, fully_connected, add, multiply, activation};
   return {
       {"rounding=single", {.scaling = Scaling::single_rounding}},
       {"rounding=double", {.scaling = Scaling::double_rounding}},
@@ -63,6 +66,7 @@ std::vector<Setting> all_settings() {
       {"multiplier=binary64", {.derivation = Derivation::binary64}},
       {"multiplier=16-bit", {.multiplier_cut = Rounding::half_up}},
       {"multiplier=16-bit-truncated", {.multiplier_cut = Rounding::down}},
+      {"multiplier=256ths", {.fraction_bits = 8}},
       {"zero-point=before", {.zero_first = true}},
       {"zero-point=after", {.zero_first = false}},
       {"accumulator=wrap", {.accumulation = Accumulation::wraps}},
@@ -70,6 +74,13 @@ std::vector<Setting> all_settings() {
       {"accumulator=int16-pairs", {.accumulation = Accumulation::saturates_pairs}},
       {"add=headroom", {.addition = Addition::headroom}, {add}},
       {"add=one-shift", {.addition = Addition::one_shift}, {add}},
+      {"bilinear=float32", {.blend = Blend::float32}, {resize}},
+      {"bilinear=10-bit", {.blend = Blend::ten_bits}, {resize}},
+      {"bilinear=11-bit", {.blend = Blend::eleven_bits}, {resize}},
+      {"bound-rounded-to-even=on", {.quirks = {{Quirk::bound_rounded_to_even, true}}}, with_bounds},
+      {"bound-rounded-to-even=off", {.quirks = {{Quirk::bound_rounded_to_even, false}}}, with_bounds},
+      {"reciprocal-scale=on", {.quirks = {{Quirk::reciprocal_scale, true}}}, {quantize}},
+      {"reciprocal-scale=off", {.quirks = {{Quirk::reciprocal_scale, false}}}, {quantize}},
       {"qdq=integer", {.integer_qdq = true}},
       {"qdq=literal", {.integer_qdq = false}},
       lstm_quirk("gate-scale-misread=on", Quirk::gate_scale_misread, true),
@@ -98,6 +109,26 @@ std::vector<Preset> all_presets() {
       {"android-cpu",
        {"gate-scale-misread=on", "bias-ignored=on", "peephole-stride=on", "hidden-zero-point-subtracted=on",
         "projection-clip-scale=on", "tiny-clip-ignored=on"}},
+      {"tflite-micro",
+       {
+           "fully-connected.rounding=double",
+           "fully-connected.wide.rounding=single",
+           "fully-connected.wide.multiplier=16-bit",
+           "add.int16.add=headroom",
+       }},
+      {"xnnpack",
+       {
+           "delegated.convolution.fully-connected.matrix-product.multiply.mean.rounding=float32",
+           "delegated.convolution.fully-connected.matrix-product.multiply.mean.rescale.multiplier=float32",
+           "delegated.mean.zero-point=before",
+           "delegated.add=one-shift",
+           "delegated.bound-rounded-to-even=on",
+           "delegated.reciprocal-scale=on",
+           "delegated.quantize.ties=even",
+           "delegated.rescale.rounding=single",
+           "delegated.rescale.multiplier=256ths",
+           "delegated.bilinear=11-bit",
+       }},
   };
 }
 
@@ -135,6 +166,8 @@ void narrow_by_word(SiteFilter& sites, std::string_view word) {
   sites.kinds.insert(sites.kinds.end(), found->sites.kinds.begin(), found->sites.kinds.end());
   sites.types.insert(sites.types.end(), found->sites.types.begin(), found->sites.types.end());
   sites.wide_sum = sites.wide_sum || found->sites.wide_sum;
+  sites.delegated = sites.delegated || found->sites.delegated;
+  sites.per_tensor = sites.per_tensor || found->sites.per_tensor;
 }
 
 // Of [SITES.]SWITCH=VALUE.

@@ -4,11 +4,16 @@
 #include <array>
 #include <cmath>
 
+#include "arithmetic/settings.h"
 #include "graph/expressions.h"
 #include "ops/interpolated.h"
 #include "ops/pool.h"
+#include "ops/rescale.h"
+#include "quant/rounding.h"
+#include "recipes/rearrange.h"
 #include "recipes/statistics.h"
 #include "tensor/elements.h"
+#include "tensor/error.h"
 
 namespace qref {
 namespace {
@@ -24,11 +29,11 @@ struct Sampling {
   }
 
   /// Of output index i, or with half-pixel centres, of its middle.
-  float position(Dim i) const {
-    const Dim ends = how.align_corners && to > 1 ? 1 : 0;
-    const float step = static_cast<float>(from - ends) / static_cast<float>(to - ends);
-    return (static_cast<float>(i) + (how.half_pixel_centers ? 0.5F : 0.0F)) * step;
-  }
+  float position(Dim i) const { return (static_cast<float>(i) + (how.half_pixel_centers ? 0.5F : 0.0F)) * step(); }
+
+  /// The step is (from - ends) / (to - ends).
+  Dim ends() const { return how.align_corners && to > 1 ? 1 : 0; }
+  float step() const { return static_cast<float>(from - ends()) / static_cast<float>(to - ends()); }
 
   Dim inside(float whole) const { return std::clamp<Dim>(static_cast<Dim>(whole), 0, from - 1); }
 
@@ -68,6 +73,76 @@ std::array<Neighbour, 2> neighbours_along(Value x, const Sampling& sampling) {
   return {{{below, 1 - distance}, {above, distance}}};
 }
 
+Value blend_in_floats(Value x, const Resize& how) {
+  const bool is_quantized = !is_float(x.type());
+  const Value image = cast(x, is_quantized ? float32 : float64);
+  const std::array<Neighbour, 2> rows = neighbours_along(image, {x, 1, how});
+  const std::array<Neighbour, 2> columns = neighbours_along(image, {x, 2, how});
+  Value sum;
+  for (const Neighbour& column : columns) {
+    for (const Neighbour& row : rows) {
+      const Value term = take(take(image, 1, row.indices), 2, column.indices) * row.weights * column.weights;
+      sum = sum ? sum + term : term;
+    }
+  }
+  if (!is_quantized) emit_all(ops::Interpolated{{{1, rows[0].indices}, {2, columns[0].indices}}}, {sum, image});
+  return cast(is_quantized ? sum + 0.5 : sum, x.type(), Overflow::saturate);
+}
+
+/// An output index between two cells of the input. The first weighs what the second leaves of the whole.
+struct Between {
+  Dim first;
+  Dim second;
+  Dim second_weight;
+};
+
+Between in_ten_bits(const Sampling& sampling, Dim i) {
+  const Dim n = sampling.from - sampling.ends();
+  const Dim d = sampling.to - sampling.ends();
+  const Dim step = (1024 * n + d / 2) / d;
+  const Dim position = i * step + (sampling.how.half_pixel_centers ? step / 2 - 512 : 0);
+  const Dim first = std::max<Dim>(position / 1024, 0);
+  if (first >= sampling.from) {
+    unpredictable("the step of {}/1024 takes output index {} to input index {}, expected one below {}", step, i, first,
+                  sampling.from);
+  }
+  return {first, std::min((position + 1023) / 1024, sampling.from - 1), position - 1024 * first};
+}
+
+Between in_eleven_bits(const Sampling& sampling, Dim i) {
+  const float offset = sampling.how.half_pixel_centers ? sampling.step() / 2 - 0.5F : 0.0F;
+  const float position =
+      std::clamp(static_cast<float>(i) * sampling.step() + offset, 0.0F, static_cast<float>(sampling.from - 1));
+  const Dim first = sampling.inside(position);
+  const double weight = round_whole(2048 * (position - static_cast<float>(first)), Rounding::half_even);
+  return {first, std::min(first + 1, sampling.from - 1), static_cast<Dim>(weight)};
+}
+
+struct FixedPointBlend {
+  Between (*locate)(const Sampling&, Dim);
+  int bits;  ///< Of the fraction in a weight.
+  Rounding rounding;
+};
+
+Value blend_in_fixed_point(Lowering& op, Value x, const Resize& how, const FixedPointBlend& blend) {
+  Value sum = cast(x, bit_width(x.type()) > 8 ? int64 : int32);
+  for (const Dim axis : {2, 1}) {
+    const Sampling sampling(x, axis, how);
+    std::vector<InterpolationTerm> terms(2);
+    for (Dim i = 0; i < sampling.to; ++i) {
+      const Between cells = blend.locate(sampling, i);
+      terms[0].indices.push_back(cells.first);
+      terms[0].weights.push_back(static_cast<double>((Dim{1} << blend.bits) - cells.second_weight));
+      terms[1].indices.push_back(cells.second);
+      terms[1].weights.push_back(static_cast<double>(cells.second_weight));
+    }
+    sum = interpolate(sum, axis, terms);
+  }
+  op.expose(InnerRole::accumulator, sum);
+  const ops::Rescale shift{.type = x.type(), .rounding = blend.rounding, .domain = ops::Rescale::scale16};
+  return emit(shift, {sum, scalar(x, int32, 1), scalar(x, int32, 2 * blend.bits)});
+}
+
 }  // namespace
 
 Value quantized_average_pool(Lowering& op, Value x, const ops::Window& window, const SourceLayout& to_source_layout) {
@@ -85,20 +160,16 @@ Value resize_nearest(Value x, const Resize& how) {
 }
 
 Value resize_bilinear(Lowering& op, Value x, const Resize& how) {
-  const bool is_quantized = !is_float(x.type());
-  if (is_quantized) op.record_fixed({SiteKind::resize}, "blends the stored values in float32, adds 0.5 and truncates");
-  const Value image = cast(x, is_quantized ? float32 : float64);
-  const std::array<Neighbour, 2> rows = neighbours_along(image, {x, 1, how});
-  const std::array<Neighbour, 2> columns = neighbours_along(image, {x, 2, how});
-  Value sum;
-  for (const Neighbour& column : columns) {
-    for (const Neighbour& row : rows) {
-      const Value term = take(take(image, 1, row.indices), 2, column.indices) * row.weights * column.weights;
-      sum = sum ? sum + term : term;
-    }
+  if (is_float(x.type())) return blend_in_floats(x, how);
+  const Site site{SiteKind::resize, x.type()};
+  const Blend blend = op.arithmetic().decide(site, &Choices::blend, Blend::float32);
+  op.record(site, spelling_of({.blend = blend}));
+  switch (blend) {
+    case Blend::float32: return blend_in_floats(x, how);
+    case Blend::ten_bits: return blend_in_fixed_point(op, x, how, {in_ten_bits, 10, Rounding::half_away});
+    case Blend::eleven_bits: return blend_in_fixed_point(op, x, how, {in_eleven_bits, 11, Rounding::half_up});
   }
-  if (!is_quantized) emit_all(ops::Interpolated{{{1, rows[0].indices}, {2, columns[0].indices}}}, {sum, image});
-  return cast(is_quantized ? sum + 0.5 : sum, x.type(), Overflow::saturate);
+  internal_error("a resize has an unknown blend");
 }
 
 }  // namespace qref

@@ -9,6 +9,7 @@
 #include "ops/indexing.h"
 #include "ops/quantize.h"
 #include "quant/elementary.h"
+#include "quant/rounding.h"
 #include "tensor/elements.h"
 
 namespace qref {
@@ -21,6 +22,19 @@ struct Bounds {
   float high;
 };
 constexpr std::array<Bounds, 4> kActivationBounds{{{-kInfinity, kInfinity}, {0, kInfinity}, {-1, 1}, {0, 6}}};
+
+// The stored values that y is held between.
+std::array<double, 2> stored_bounds(FusedActivation activation, const Encoding& y, bool to_even) {
+  const auto stored = [&](float bound) {
+    const float steps = bound / known_scale(y.scale);
+    const double zero = known_float(y.zero);
+    const double whole =
+        to_even ? round_whole(steps + static_cast<float>(zero), Rounding::half_even) : zero + std::round(steps);
+    return std::clamp(whole, static_cast<double>(lowest(y.type())), static_cast<double>(highest(y.type())));
+  };
+  const Bounds bounds = kActivationBounds.at(static_cast<std::size_t>(activation));
+  return {stored(bounds.low), stored(bounds.high)};
+}
 
 }  // namespace
 
@@ -49,12 +63,20 @@ std::optional<int> power_of_two_exponent(float scale) {
 }
 
 Value activate(FusedActivation activation, Value y, const Encoding& encoding) {
-  const auto stored = [&](float bound) -> double {
-    if (!encoding.scale) return bound;
-    return known_float(encoding.zero) + double{std::round(bound / known_scale(encoding.scale))};
-  };
-  const Bounds bounds = kActivationBounds.at(static_cast<std::size_t>(activation));
-  return clamp(y, stored(bounds.low), stored(bounds.high));
+  if (!encoding.scale) {
+    const Bounds bounds = kActivationBounds.at(static_cast<std::size_t>(activation));
+    return clamp(y, bounds.low, bounds.high);
+  }
+  const auto [low, high] = stored_bounds(activation, encoding, false);
+  return clamp(y, low, high);
+}
+
+Value activate(Lowering& op, const Site& site, FusedActivation activation, Value y, const Encoding& encoding) {
+  const std::array rounded_to_even = stored_bounds(activation, encoding, true);
+  if (rounded_to_even == stored_bounds(activation, encoding, false)) return activate(activation, y, encoding);
+  const bool to_even = op.arithmetic().has_quirk(site, Quirk::bound_rounded_to_even);
+  op.record(site, to_even ? "clamps with bound-rounded-to-even=on" : "clamps with bound-rounded-to-even=off");
+  return to_even ? clamp(y, rounded_to_even[0], rounded_to_even[1]) : activate(activation, y, encoding);
 }
 
 Value look_up(Value x, const std::function<double(Dim)>& entry) {

@@ -4,7 +4,7 @@
 #include <functional>
 #include <optional>
 
-#include "graph/builder.h"
+#include "graph/lowering.h"
 
 namespace qref {
 
@@ -48,6 +48,10 @@ enum class FusedActivation { none, relu, relu1, relu6 };
 
 /// Clamps y. If it is quantized, and so has an encoding, a bound b is zero + round(f32(b / scale)).
 Value activate(FusedActivation activation, Value y, const Encoding& encoding = {});
+
+/// The same for a quantized y, but with Quirk::bound_rounded_to_even at `site` the bound is f32(f32(b / scale) + zero),
+/// rounded to even.
+Value activate(Lowering& op, const Site& site, FusedActivation activation, Value y, const Encoding& encoding);
 
 /// A function of the 8-bit x as a table of x's type. `entry` gives a stored value's result, which is then saturated.
 Value look_up(Value x, const std::function<double(Dim)>& entry);

@@ -65,6 +65,24 @@ Value sum_with_one_shift(Lowering& op, const Sum& sum) {
   return requantize(op, site, total, only_shift, sum.y.zero);
 }
 
+Value sum_of_powers_of_two(Lowering& op, const Sum& sum) {
+  const int y_exponent = power_of_two_exponent(known_scale(sum.y.scale)).value();
+  const auto in_output_units = [&](const char* label, const Quantized& x) {
+    const int shift = y_exponent - power_of_two_exponent(known_scale(x.scale)).value();
+    if (shift == 0) return centered(x);
+    Site site = sum.site.labelled(label);
+    site.own = {.scaling = Scaling::single_rounding, .rounding = Rounding::half_away};
+    const Value value = centered(x);
+    const GivenMultiplier only_shift{scalar(value, int32, 4), scalar(value, int32, shift + 2), ops::Rescale::scale16};
+    return requantize(op, site, value, only_shift, scalar(value, int32, 0));
+  };
+  const Value a = in_output_units("a", sum.a);
+  const Value b = in_output_units("b", sum.b);
+  const Value total = sum.combination == Combination::add ? a + b : a - b;
+  op.expose(InnerRole::accumulator, total);
+  return cast(total + known_float(sum.y.zero), sum.y.type(), Overflow::saturate);
+}
+
 // Whether onnxruntime's innermost loop holds one element of `a` against a run of `b`. It then exchanges the two.
 bool is_held_in_inner_loop(Shape a, Shape b) {
   while (a.size() > 1 && b.size() > 1 && a.back() == 1 && b.back() == 1) {
@@ -80,7 +98,7 @@ Value sum_by_multiply_add(Lowering& op, const Sum& sum) {
   const Requantizer how = op.arithmetic().decide(sum.site, [](const Choices& own, const Choices& asked) {
     Requantizer resolved = resolve_requantizer(own, asked);
     // A quotient of two float32 scales comes to the same float32 however it is derived.
-    if (resolved.scaling == Scaling::float32 && !resolved.multiplier_cut) resolved.derivation = Derivation::float32;
+    if (resolved.scaling == Scaling::float32 && !resolved.shortens_factor()) resolved.derivation = Derivation::float32;
     return resolved;
   });
   op.record(sum.site, "fused multiply-adds, " + spelling_of(how.as_choices()));
@@ -115,14 +133,20 @@ Addition resolve_addition(const Choices& own, const Choices& asked) {
 
 }  // namespace
 
-Value quantized_sum(Lowering& op, Combination combination, const Quantized& a, const Quantized& b, const Encoding& y) {
-  const Sum sum{{SiteKind::add, y.type()}, combination, a, b, y};
+Value quantized_sum(Lowering& op, Combination combination, const Quantized& a, const Quantized& b, const Encoding& y,
+                    std::optional<Addition> own) {
+  const Sum sum{{.kind = SiteKind::add, .type = y.type(), .own = {.addition = own}}, combination, a, b, y};
   const Addition addition = op.arithmetic().decide(sum.site, resolve_addition);
-  if (addition != Addition::multiply_add) op.record(sum.site, spelling_of({.addition = addition}));
+  if (addition == Addition::powers_of_two) {
+    op.record(sum.site, "shifts to the output's power of two");
+  } else if (addition != Addition::multiply_add) {
+    op.record(sum.site, spelling_of({.addition = addition}));
+  }
   switch (addition) {
     case Addition::headroom: return sum_with_headroom(op, sum);
     case Addition::one_shift: return sum_with_one_shift(op, sum);
     case Addition::multiply_add: return sum_by_multiply_add(op, sum);
+    case Addition::powers_of_two: return sum_of_powers_of_two(op, sum);
   }
   internal_error("an addition has an unknown scheme");
 }

@@ -2,6 +2,8 @@
 // and S(v; r) is v requantized by the ratio r. Each result gets its zero point and is saturated.
 #pragma once
 
+#include <optional>
+
 #include "graph/lowering.h"
 #include "recipes/quantized.h"
 
@@ -21,7 +23,10 @@ enum class Combination {
 ///                 larger m in [2^20, 2^21). It is XNNPACK's.
 ///   multiply_add  fma(a, r_a, fma(b, r_b, z_y - fma(r_a, z_a, r_b z_b))) in floats, where r = s / s_y. It is
 ///                 onnxruntime's on x86-64. If the rounding is switched to fixed point, headroom takes its place.
-Value quantized_sum(Lowering& op, Combination combination, const Quantized& a, const Quantized& b, const Encoding& y);
+///   powers_of_two a^ / 2^(p_y - p_a) + b^ / 2^(p_y - p_b), each with ties away from zero, where s = 2^p and no p is
+///                 above p_y. It is LiteRT's for such scales, so only the operation itself can ask for it, by `own`.
+Value quantized_sum(Lowering& op, Combination combination, const Quantized& a, const Quantized& b, const Encoding& y,
+                    std::optional<Addition> own = {});
 
 /// S(a^ b^; s_a s_b / s_y)
 Value quantized_multiply(Lowering& op, const Quantized& a, const Quantized& b, const Encoding& y);

@@ -4,10 +4,16 @@
 
 namespace qref {
 
+Site site_of(const QuantizedProduct& layer) {
+  return {.kind = layer.kind,
+          .type = layer.x.stored.type(),
+          .wide_sum = std::visit([](const auto& product) { return product.type == ElementType::int64; }, layer.product),
+          .per_channel = layer.weights.scale && layer.weights.scale.size() > 1};
+}
+
 Value sum_of_products(Lowering& op, const QuantizedProduct& layer) {
   const auto emit_sums = [&](auto product) {
-    const Site site{.kind = layer.kind, .type = layer.x.stored.type(), .wide_sum = product.type == ElementType::int64};
-    product.accumulation = accumulation(op, site, product.type);
+    product.accumulation = accumulation(op, site_of(layer), product.type);
     return emit(std::move(product),
                 {layer.x.stored, layer.weights.stored, layer.bias, layer.x.zero, layer.weights.zero});
   };
@@ -17,8 +23,8 @@ Value sum_of_products(Lowering& op, const QuantizedProduct& layer) {
 }
 
 Value quantized_product(Lowering& op, const QuantizedProduct& layer, const Encoding& y) {
-  return requantize(op, {layer.kind, layer.x.stored.type()}, sum_of_products(op, layer),
-                    Scales{layer.x.scale, layer.weights.scale, y.scale}, y.zero);
+  return requantize(op, site_of(layer), sum_of_products(op, layer), Scales{layer.x.scale, layer.weights.scale, y.scale},
+                    y.zero);
 }
 
 }  // namespace qref

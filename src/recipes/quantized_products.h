@@ -23,6 +23,9 @@ struct QuantizedProduct {
   SourceLayout to_source_layout = std::identity{};
 };
 
+/// Where the layer accumulates and requantizes.
+Site site_of(const QuantizedProduct& layer);
+
 /// The sums of (x - x.zero) * (weights - weights.zero), plus the bias. Exposes them as the accumulator.
 Value sum_of_products(Lowering& op, const QuantizedProduct& layer);
 

@@ -139,6 +139,7 @@ Value in_fixed_point(Lowering& op, const Site& site, const Requantizer& how, Val
 Choices for_floats(Choices asked, ElementType result) {
   if (asked.scaling && is_fixed_point(*asked.scaling)) asked.scaling.reset();
   asked.multiplier_cut.reset();
+  asked.fraction_bits.reset();
   if (is_float(result)) {
     asked.rounding.reset();
     asked.zero_first.reset();
@@ -173,7 +174,10 @@ Value requantize(Lowering& op, Site site, Value x, const Factor& factor, Value z
   const bool has_floats = is_float(x.type()) || is_float(zero.type());
   const Requantizer how = op.arithmetic().decide(site, [&](const Choices& own, const Choices& asked) {
     Requantizer resolved = resolve_requantizer(own, has_floats ? for_floats(asked, zero.type()) : asked);
-    if (given != nullptr) resolved.derivation.reset();
+    if (given != nullptr) {
+      resolved.derivation.reset();
+      resolved.fraction_bits.reset();
+    }
     if (given != nullptr && given->domain == ops::Rescale::scale16) resolved.multiplier_cut.reset();
     return resolved;
   });
@@ -192,6 +196,10 @@ Value quantize(Lowering& op, const Site& site, ops::Quantize attributes, Value x
   attributes.precision = how.precision;
   attributes.rounding = how.rounding;
   attributes.zero_before_round = how.zero_first;
+  if (!attributes.multiply && op.arithmetic().has_quirk(site, Quirk::reciprocal_scale)) {
+    attributes.multiply = true;
+    scale = 1 / cast(scale, how.precision);
+  }
   op.record(site, text("{} in {}, {}", attributes.multiply ? "multiplies" : "divides", how.precision,
                        spelling_of({.rounding = how.rounding, .zero_first = how.zero_first})));
   return emit_quantize(op, site, attributes, x, scale, zero);
@@ -206,10 +214,10 @@ Requantizer requantizer_at(Lowering& op, const Site& site) {
 Value float_factor(Lowering& op, const Requantizer& how, const Factor& factor) {
   if (std::holds_alternative<GivenMultiplier>(factor))
     return as_float(op, fixed_point_factor(op, how, factor), how.precision());
-  if (const auto* scales = std::get_if<Scales>(&factor); scales != nullptr && varies(*scales) && !how.multiplier_cut)
+  if (const auto* scales = std::get_if<Scales>(&factor); scales != nullptr && varies(*scales) && !how.shortens_factor())
     return cast(derived_in_graph(*scales, *how.derivation), how.precision());
   Reals reals = derived_factors(factor, *how.derivation);
-  if (how.multiplier_cut) require_finite(reals);
+  if (how.shortens_factor()) require_finite(reals);
   for (double& real : reals.values) real = how.float_factor(real);
   return op.constant(tensor_of_floats(how.precision(), reals.shape, reals.values));
 }

@@ -10,6 +10,7 @@ const Description& litert_arithmetic() {
        {.scaling = Scaling::single_rounding, .multiplier_cut = Rounding::half_up}},
       {{.kinds = {fully_connected}}, {.scaling = Scaling::binary64, .rounding = Rounding::half_away}},
       {{.kinds = {quantize}}, {.rounding = Rounding::half_away}},
+      {{.kinds = {resize}, .types = {ElementType::int8, ElementType::int16}}, {.blend = Blend::ten_bits}},
       {{.kinds = {recurrent}},
        {.derivation = Derivation::float32,
         .quirks = {{Quirk::variance_guard, true},
