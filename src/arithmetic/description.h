@@ -25,8 +25,9 @@ enum class SiteKind {
   matrix_product,   ///< Any other product of matrices.
   add,              ///< Also a subtraction.
   multiply,
-  activation,  ///< A function made of straight lines, such as PRELU.
-  curve,       ///< Any other function of one value, such as the logistic.
+  activation,        ///< A function made of straight lines, such as PRELU.
+  saturating_curve,  ///< The logistic, tanh and ELU, which level off.
+  curve,             ///< Any other function of one value, such as the square root.
   softmax,
   normalization,
   average_pool,
@@ -64,6 +65,13 @@ enum class Quirk {
   projection_clip_around_zero,
   tiny_clip_ignored,
   variance_guard,
+  table_lstm,
+  fixed_point_sigmoids,
+  rsqrt_by_iteration,
+  float32_softmax_tables,
+  relu6_unscaled,
+  signed_slope_multiplier,
+  slopes_in_256ths,
 };
 
 /// Quirks that are turned on or off. Those that are not listed are left to the layer below, and in the end are off.

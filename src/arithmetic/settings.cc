@@ -24,6 +24,7 @@ const std::vector<SiteWord>& site_words() {
       {"add", {{add}}},
       {"multiply", {{multiply}}},
       {"activation", {{activation}}},
+      {"saturating-curve", {{saturating_curve}}},
       {"curve", {{curve}}},
       {"softmax", {{softmax}}},
       {"normalization", {{normalization}}},
@@ -101,6 +102,20 @@ std::vector<Setting> all_settings() {
       lstm_quirk("tiny-clip-ignored=off", Quirk::tiny_clip_ignored, false),
       lstm_quirk("variance-guard=on", Quirk::variance_guard, true),
       lstm_quirk("variance-guard=off", Quirk::variance_guard, false),
+      lstm_quirk("table-lstm=on", Quirk::table_lstm, true),
+      lstm_quirk("table-lstm=off", Quirk::table_lstm, false),
+      {"fixed-point-sigmoids=on", {.quirks = {{Quirk::fixed_point_sigmoids, true}}}, {saturating_curve}},
+      {"fixed-point-sigmoids=off", {.quirks = {{Quirk::fixed_point_sigmoids, false}}}, {saturating_curve}},
+      {"rsqrt-by-iteration=on", {.quirks = {{Quirk::rsqrt_by_iteration, true}}}, {curve}},
+      {"rsqrt-by-iteration=off", {.quirks = {{Quirk::rsqrt_by_iteration, false}}}, {curve}},
+      {"float32-softmax-tables=on", {.quirks = {{Quirk::float32_softmax_tables, true}}}, {softmax}},
+      {"float32-softmax-tables=off", {.quirks = {{Quirk::float32_softmax_tables, false}}}, {softmax}},
+      {"relu6-unscaled=on", {.quirks = {{Quirk::relu6_unscaled, true}}}, {activation}},
+      {"relu6-unscaled=off", {.quirks = {{Quirk::relu6_unscaled, false}}}, {activation}},
+      {"signed-slope-multiplier=on", {.quirks = {{Quirk::signed_slope_multiplier, true}}}, {activation}},
+      {"signed-slope-multiplier=off", {.quirks = {{Quirk::signed_slope_multiplier, false}}}, {activation}},
+      {"slopes-in-256ths=on", {.quirks = {{Quirk::slopes_in_256ths, true}}}, {activation}},
+      {"slopes-in-256ths=off", {.quirks = {{Quirk::slopes_in_256ths, false}}}, {activation}},
   };
 }
 
@@ -115,6 +130,11 @@ std::vector<Preset> all_presets() {
            "fully-connected.wide.rounding=single",
            "fully-connected.wide.multiplier=16-bit",
            "add.int16.add=headroom",
+           "table-lstm=on",
+           "int8.fixed-point-sigmoids=on",
+           "rsqrt-by-iteration=on",
+           "float32-softmax-tables=on",
+           "int8.int16.relu6-unscaled=on",
        }},
       {"xnnpack",
        {
@@ -128,6 +148,9 @@ std::vector<Preset> all_presets() {
            "delegated.rescale.rounding=single",
            "delegated.rescale.multiplier=256ths",
            "delegated.bilinear=11-bit",
+           "delegated.saturating-curve.ties=even",
+           "delegated.saturating-curve.zero-point=before",
+           "delegated.slopes-in-256ths=on",
        }},
   };
 }
