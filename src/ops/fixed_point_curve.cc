@@ -19,4 +19,17 @@ void FixedPointCurve::run(Inputs in, Outputs out) const {
   }
 }
 
+Specs FixedPointLog::infer(InputSpecs in) const {
+  require(in[0].type == ElementType::int32, "the operand is {}, expected int32", in[0].type);
+  return {in[0]};
+}
+
+void FixedPointLog::run(Inputs in, Outputs out) const {
+  for (Dim i = 0; i < in[0].size(); ++i) {
+    const std::int32_t x = in[0].data<std::int32_t>()[i];
+    if (x < 1 << 19) unpredictable("the logarithm of {} / 2^19 has no fixed-point form", x);
+    writable<std::int32_t>(out[0])[i] = fixed_point::log(x);
+  }
+}
+
 }  // namespace qref::ops

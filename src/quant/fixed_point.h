@@ -31,6 +31,9 @@ std::int32_t tanh(std::int32_t x, int integer_bits);
 /// 1 / (1 + x), for x >= 0 with no integer bits.
 std::int32_t one_over_one_plus(std::int32_t x);
 
+/// ln x, with 5 integer bits, for x >= 1 with 12. It matches TFLite's log_x_for_x_greater_than_or_equal_to_1.
+std::int32_t log(std::int32_t x);
+
 /// 1 / sqrt(x) for a whole number x, with a shift of 31 to 43. Any x <= 1 gives the largest factor below 1.
 Multiplier inverse_sqrt(std::int32_t x);
 

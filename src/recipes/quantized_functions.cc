@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "graph/expressions.h"
+#include "ops/fixed_point_curve.h"
 #include "ops/fixed_point_factor.h"
 #include "ops/indexing.h"
 #include "ops/reduce.h"
@@ -84,6 +85,48 @@ Value accumulate(Lowering& op, Value x, Dim axis) {
   return sum;
 }
 
+/// exp(beta d), where d = x - max x along an axis, from tables on the distance -d. Past the radius each table has 0.
+class Exponentials {
+ public:
+  Exponentials(Lowering& op, const Quantized& x, Dim axis, double beta)
+      : input_(x, std::min(beta * known_float(x.scale) * 0x1p26, 0x1p31 - 1), 5), axis_(axis) {
+    op.record_fixed({SiteKind::softmax}, "a table of gemmlowp's exp");
+    const Value largest = reduce(ops::Binary::maximum, x.stored, {axis});
+    distances_ = cast(cast(largest, int32) - cast(x.stored, int32), uint8);
+  }
+
+  const CurveInput& input() const { return input_; }
+  Value distances() const { return distances_; }
+
+  /// beta d, with 26 fraction bits.
+  Value arguments() const {
+    return table([](std::int32_t argument) { return argument; });
+  }
+
+  /// With 31 fraction bits.
+  Value values() const { return table(exp_of); }
+
+  /// With 19 fraction bits.
+  Value sum(Lowering& op) const {
+    const auto term = [](std::int32_t argument) { return shift_right(exp_of(argument), 12, Rounding::half_away); };
+    return accumulate(op, table(term), axis_);
+  }
+
+ private:
+  static Dim exp_of(std::int32_t argument) { return fixed_point::exp(argument, 5); }
+
+  Value table(const std::function<Dim(std::int32_t)>& of_argument) const {
+    Dims entries(256);
+    for (Dim distance = 0; distance <= std::min<Dim>(input_.radius, 255); ++distance)
+      entries[distance] = of_argument(input_.scaled(-distance));
+    return emit(ops::Table{}, {distances_, constant(distances_, tensor_of_integers(int32, {256}, entries))});
+  }
+
+  CurveInput input_;
+  Dim axis_;
+  Value distances_;
+};
+
 // x times a function of `sum`, plus `zero`.
 Value scale_by(Lowering& op, const Site& site, Value x, FixedPointFactor function, Value sum, Value zero) {
   const Values factor = emit_all(function, {sum});
@@ -93,12 +136,12 @@ Value scale_by(Lowering& op, const Site& site, Value x, FixedPointFactor functio
 }  // namespace
 
 Value fixed_point_logistic(Lowering& op, const Quantized& x) {
-  op.record_fixed({SiteKind::curve}, "a table of gemmlowp's logistic");
+  op.record_fixed({SiteKind::saturating_curve}, "a table of gemmlowp's logistic");
   return curve_table(x, fixed_point::sigmoid, 23, lowest(x.stored.type()));
 }
 
 Value fixed_point_tanh(Lowering& op, const Quantized& x) {
-  op.record_fixed({SiteKind::curve}, "a table of gemmlowp's tanh");
+  op.record_fixed({SiteKind::saturating_curve}, "a table of gemmlowp's tanh");
   return curve_table(x, fixed_point::tanh, 24, middle_of(x.stored.type()));
 }
 
@@ -126,23 +169,34 @@ Value quantized_hard_swish(Lowering& op, const Quantized& x, const Encoding& y) 
 // An exponential has 31 fraction bits, and their sum 19. So a result of n bits is exponential / sum * 2^(n - 12).
 Value quantized_softmax(Lowering& op, const Quantized& x, const QuantizedSoftmax& how) {
   const Site site{SiteKind::softmax, x.stored.type()};
-  op.record_fixed(site, "a table of gemmlowp's exp");
-  const CurveInput input(x, std::min(how.beta * known_float(x.scale) * 0x1p26, 0x1p31 - 1), 5);
-  Dims exponentials(256);
-  Dims terms(256);
-  for (Dim distance = 0; distance <= std::min<Dim>(input.radius, 255); ++distance) {
-    exponentials[distance] = fixed_point::exp(input.scaled(-distance), 5);
-    terms[distance] = shift_right(exponentials[distance], 12, Rounding::half_away);
-  }
-  const Value largest = reduce(ops::Binary::maximum, x.stored, {how.axis});
-  const Value distance = cast(cast(largest, int32) - cast(x.stored, int32), uint8);
-  const auto from_table = [&](const Dims& table) {
-    return emit(ops::Table{}, {distance, constant(distance, tensor_of_integers(int32, {256}, table))});
-  };
-  const Value sum = accumulate(op, from_table(terms), how.axis);
+  const Exponentials exponentials(op, x, how.axis, how.beta);
+  const Value sum = exponentials.sum(op);
   const Value zero = scalar(sum, how.type, static_cast<double>(lowest(how.type)));
-  return scale_by(op, site, from_table(exponentials), {FixedPointFactor::reciprocal, bit_width(how.type) - 12}, sum,
-                  zero);
+  return scale_by(op, site, exponentials.values(), {FixedPointFactor::reciprocal, bit_width(how.type) - 12}, sum, zero);
+}
+
+// d - ln(sum), with 26 fraction bits, of which the result keeps 4.
+Value quantized_log_softmax(Lowering& op, const Quantized& x, Dim axis) {
+  if (x.stored.size() == 0) return x.stored;
+  const ElementType type = x.stored.type();
+  const Exponentials exponentials(op, x, axis, 1);
+  const Value log_sum = emit(ops::FixedPointLog{}, {exponentials.sum(op)});
+  const Value difference = binary(ops::Binary::subtract, exponentials.arguments(), log_sum, Overflow::saturate);
+  const Site site{.kind = SiteKind::softmax,
+                  .type = type,
+                  .own = {.scaling = Scaling::single_rounding, .rounding = Rounding::half_away}};
+  const GivenMultiplier only_shift{scalar(log_sum, int32, 1), scalar(log_sum, int32, 22), ops::Rescale::scale16};
+  const Value y =
+      requantize(op, site, difference, only_shift, scalar(log_sum, type, static_cast<double>(highest(type))));
+
+  // The result is the lowest from the d at which that difference, taken back to x's steps, would leave 32 bits.
+  const CurveInput& input = exponentials.input();
+  const Multiplier back = quantize_multiplier(std::ldexp(1.0 / input.factor.multiplier, input.factor.shift));
+  const Value last_d = emit(ops::Rescale{.type = int32}, {log_sum + INT32_MIN, scalar(log_sum, int32, back.multiplier),
+                                                          scalar(log_sum, int32, back.shift)});
+  const Value is_cut = compare(ops::Compare::less_equal, -cast(exponentials.distances(), int32),
+                               clamp(last_d, static_cast<double>(-input.radius - 1), INT32_MAX));
+  return select(is_cut, scalar_like(y, static_cast<double>(lowest(type))), y);
 }
 
 // The result counts in 2^-7. For int8 along the last axis that factor goes into the shift, and otherwise into x.

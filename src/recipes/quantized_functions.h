@@ -21,6 +21,9 @@ struct QuantizedSoftmax {
 };
 Value quantized_softmax(Lowering& op, const Quantized& x, const QuantizedSoftmax& how);
 
+/// The result has x's type. It counts in steps of 1/16, and its highest value stands for 0.
+Value quantized_log_softmax(Lowering& op, const Quantized& x, Dim axis);
+
 /// The result has x's type, and spans -1 to 1 in steps of 1/128.
 Value quantized_l2_normalization(Lowering& op, const Quantized& x, Dim axis);
 
