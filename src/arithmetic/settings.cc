@@ -136,6 +136,20 @@ std::vector<Preset> all_presets() {
            "float32-softmax-tables=on",
            "int8.int16.relu6-unscaled=on",
        }},
+      {"litert-2.2",
+       {
+           "convolution.uint8.multiplier=float32-product",
+           "matrix-product.multiplier=float32-product",
+           "multiply.activation.multiplier=float32",
+       }},
+      {"litert-1.2",
+       {
+           "convolution.uint8.multiplier=float32-product",
+           "matrix-product.multiplier=float32-product",
+           "multiply.activation.multiplier=float32",
+           "fully-connected.int8.uint8.rounding=double",
+           "fully-connected.int8.uint8.per-tensor.multiplier=float32-product",
+       }},
       {"xnnpack",
        {
            "delegated.convolution.fully-connected.matrix-product.multiply.mean.rounding=float32",

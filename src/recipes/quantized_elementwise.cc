@@ -6,6 +6,8 @@
 #include "arithmetic/settings.h"
 #include "graph/expressions.h"
 #include "ops/cast.h"
+#include "ops/fixed_point_factor.h"
+#include "quant/multiplier.h"
 #include "recipes/requantize.h"
 #include "tensor/element_type.h"
 #include "tensor/error.h"
@@ -25,23 +27,29 @@ struct Sum {
   double sign_of_b() const { return combination == Combination::add ? 1 : -1; }
 };
 
-// Both inputs go to a common unit, t / 2^k, which leaves room for their sum in 32 bits.
+// S(x^ headroom; ratio), as int32.
+Value scaled_up(Lowering& op, const Site& site, const Quantized& x, double headroom, const ScaleRatio& ratio) {
+  return requantize(op, site, centered(x) * headroom, ratio, scalar(x.stored, int32, 0));
+}
+
+// The common unit of a and b is t / headroom, which leaves room for their sum.
+double common_scale(const Sum& sum) { return 2 * std::max(known_float(sum.a.scale), known_float(sum.b.scale)); }
+
+Value combined_in_common_units(Lowering& op, const Sum& sum, double headroom) {
+  const double t = common_scale(sum);
+  const double b_scale = known_float(sum.b.scale) * (sum.combination == Combination::add_negated ? -1 : 1);
+  const Value a =
+      scaled_up(op, sum.site.labelled("a"), sum.a, headroom, {.first = known_float(sum.a.scale), .divisor = t});
+  const Value b = scaled_up(op, sum.site.labelled("b"), sum.b, headroom, {.first = b_scale, .divisor = t});
+  return sum.combination == Combination::subtract ? a - b : a + b;
+}
+
 Value sum_with_headroom(Lowering& op, const Sum& sum) {
   const double headroom = bit_width(sum.site.type) > 8 ? 0x1p15 : 0x1p20;
-  const double a_scale = known_float(sum.a.scale);
-  const double b_scale = known_float(sum.b.scale);
-  const double t = 2 * std::max(a_scale, b_scale);
-  const Value no_zero = scalar(sum.a.stored, int32, 0);
-  const auto in_common_units = [&](const char* label, const Quantized& x, double scale) {
-    return requantize(op, sum.site.labelled(label), centered(x) * headroom, ScaleRatio{.first = scale, .divisor = t},
-                      no_zero);
-  };
-  const Value a = in_common_units("a", sum.a, a_scale);
-  const Value b = in_common_units("b", sum.b, sum.combination == Combination::add_negated ? -b_scale : b_scale);
-  const Value total = sum.combination == Combination::subtract ? a - b : a + b;
+  const Value total = combined_in_common_units(op, sum, headroom);
   op.expose(InnerRole::accumulator, total);
-  return requantize(op, sum.site, total, ScaleRatio{.first = t, .divisor = headroom * known_float(sum.y.scale)},
-                    sum.y.zero);
+  const ScaleRatio ratio{.first = common_scale(sum), .divisor = headroom * known_float(sum.y.scale)};
+  return requantize(op, sum.site, total, ratio, sum.y.zero);
 }
 
 Value sum_with_one_shift(Lowering& op, const Sum& sum) {
@@ -67,8 +75,15 @@ Value sum_with_one_shift(Lowering& op, const Sum& sum) {
 
 Value sum_of_powers_of_two(Lowering& op, const Sum& sum) {
   const int y_exponent = power_of_two_exponent(known_scale(sum.y.scale)).value();
+  const auto shift_of = [&](const Quantized& x) {
+    return y_exponent - power_of_two_exponent(known_scale(x.scale)).value();
+  };
+  require(std::min(shift_of(sum.a), shift_of(sum.b)) == 0,
+          "the scales {}, {} and {} are powers of two, so the output's must be the larger of the inputs', unless the "
+          "arithmetic has add=headroom",
+          known_scale(sum.a.scale), known_scale(sum.b.scale), known_scale(sum.y.scale));
   const auto in_output_units = [&](const char* label, const Quantized& x) {
-    const int shift = y_exponent - power_of_two_exponent(known_scale(x.scale)).value();
+    const int shift = shift_of(x);
     if (shift == 0) return centered(x);
     Site site = sum.site.labelled(label);
     site.own = {.scaling = Scaling::single_rounding, .rounding = Rounding::half_away};
@@ -156,6 +171,55 @@ Value quantized_multiply(Lowering& op, const Quantized& a, const Quantized& b, c
   const Value product = a_centered * centered(b);
   op.expose(InnerRole::accumulator, product);
   return requantize(op, {SiteKind::multiply, y.type()}, product, Scales{a.scale, b.scale, y.scale}, y.zero);
+}
+
+Value quantized_divide(Lowering& op, const Quantized& a, const Quantized& b, const Encoding& y) {
+  using ops::Binary;
+  using ops::Unary;
+  const Site site{SiteKind::multiply, y.type()};
+  Requantizer how = op.arithmetic().decide(site, resolve_requantizer);
+  const ScaleRatio ratio{.first = known_float(a.scale),
+                         .divisor = derive({known_float(b.scale), known_float(y.scale)}, *how.derivation)};
+  const Value signed_divisor = centered(b);
+  const Value sign = unary(Unary::sign, signed_divisor);
+  const Value dividend = centered(a) * sign;
+  const Value divisor = signed_divisor * sign;
+  if (!is_fixed_point(how.scaling)) {
+    const Value in_floats = cast(dividend, how.precision());
+    return requantize(op, site, in_floats / cast(divisor, how.precision()), ratio, y.zero);
+  }
+
+  const Values reciprocal = emit_all(ops::FixedPointFactor{ops::FixedPointFactor::reciprocal}, {divisor});
+  const Value n = reciprocal[1] - 31;
+  const Value h =
+      unary(Unary::count_leading_zeros, binary(Binary::maximum, dividend, unary(Unary::bitwise_not, dividend))) - 1;
+  const Value normalized = binary(Binary::shift_left, dividend, h, Overflow::wrap);
+  const Value q = emit(ops::Rescale{int32, Rounding::half_up}, {normalized, reciprocal[0], scalar_like(h, 31)});
+  op.expose(InnerRole::accumulator, q);
+
+  const double real = derive(ratio, *how.derivation);
+  require(std::isfinite(real), "the scales give a multiplier of {}, expected a finite one", real);
+  how.multiplier_cut.reset();  // requantize() sees to that.
+  const Multiplier factor = how.fixed_point_factor(real);
+  const Value last_shift = n + h + (factor.shift - 31);
+  check_range(last_shift, "the quotient's last shift, which the arithmetic rounding=binary64 does without,", 0, 31);
+  return requantize(op, site, q, GivenMultiplier{scalar_like(q, factor.multiplier), last_shift + 31}, y.zero);
+}
+
+Value quantized_squared_difference(Lowering& op, const Quantized& a, const Quantized& b, const Encoding& y) {
+  const Sum sum{{SiteKind::add, y.type()}, Combination::subtract, a, b, y};
+  const double headroom = bit_width(y.type()) > 8 ? 1 : 0x1p7;
+  const Value d = combined_in_common_units(op, sum, headroom);
+  const Value square = d * d;
+  op.expose(InnerRole::accumulator, square);
+  const double t = common_scale(sum);
+  return requantize(op, sum.site, square, ScaleRatio{t, t, headroom * headroom * known_float(y.scale)}, y.zero);
+}
+
+Value quantized_compare(Lowering& op, ops::Compare::Relation relation, const Quantized& a, const Quantized& b) {
+  const Site site{SiteKind::rescale, a.stored.type()};
+  const Value first = scaled_up(op, site.labelled("a"), a, 0x1p8, {known_float(a.scale)});
+  return compare(relation, first, scaled_up(op, site.labelled("b"), b, 0x1p8, {known_float(b.scale)}));
 }
 
 Value quantized_prelu(Lowering& op, const Quantized& x, const Quantized& slope, const Encoding& y) {

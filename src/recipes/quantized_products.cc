@@ -8,7 +8,8 @@ Site site_of(const QuantizedProduct& layer) {
   return {.kind = layer.kind,
           .type = layer.x.stored.type(),
           .wide_sum = std::visit([](const auto& product) { return product.type == ElementType::int64; }, layer.product),
-          .per_channel = layer.weights.scale && layer.weights.scale.size() > 1};
+          .per_channel = layer.weights.scale && layer.weights.scale.size() > 1,
+          .own = layer.own};
 }
 
 Value sum_of_products(Lowering& op, const QuantizedProduct& layer) {

@@ -21,6 +21,7 @@ struct QuantizedProduct {
 
   Value bias;  ///< In units of the product of the two scales, or absent.
   SourceLayout to_source_layout = std::identity{};
+  Choices own;  ///< See Site::own.
 };
 
 /// Where the layer accumulates and requantizes.

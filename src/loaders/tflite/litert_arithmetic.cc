@@ -8,6 +8,7 @@ const Description& litert_arithmetic() {
       {{}, {.scaling = Scaling::double_rounding, .derivation = Derivation::binary64}},
       {{.kinds = {convolution, matrix_product, mean}, .wide_sum = true},
        {.scaling = Scaling::single_rounding, .multiplier_cut = Rounding::half_up}},
+      {{.kinds = {convolution, fully_connected, matrix_product}}, {.accumulation = ops::Accumulation::wraps}},
       {{.kinds = {fully_connected}}, {.scaling = Scaling::binary64, .rounding = Rounding::half_away}},
       {{.kinds = {quantize}}, {.rounding = Rounding::half_away}},
       {{.kinds = {resize}, .types = {ElementType::int8, ElementType::int16}}, {.blend = Blend::ten_bits}},

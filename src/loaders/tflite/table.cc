@@ -8,9 +8,9 @@ namespace qref::tflite {
 namespace {
 
 constexpr std::initializer_list<Rows (*)()> kFamilies = {
-    activation_rows, arithmetic_rows, control_flow_rows, detection_rows, image_rows,    indexing_rows,
-    math_rows,       movement_rows,   ordering_rows,     product_rows,   quantize_rows, recurrent_rows,
-    shape_rows,      signal_rows,     softmax_rows,      sum_rows,
+    activation_rows, arithmetic_rows, control_flow_rows, convolution_rows, detection_rows, image_rows,
+    indexing_rows,   math_rows,       movement_rows,     ordering_rows,    product_rows,   quantizer_rows,
+    recurrent_rows,  shape_rows,      signal_rows,       softmax_rows,     sum_rows,
 };
 
 const std::map<std::string_view, Row>& rows_by_name() {

@@ -239,6 +239,7 @@ class Reader {
     if (table.has("sparsity")) {
       check_limits(spec, limits_);
       hold(checked_multiply(element_count(spec.shape), 2 * sizeof(Dim)));  // With the positions that fill it.
+      tensor.is_sparse = true;
       tensor.value = densified(spec, table.table("sparsity"), data);
     } else if (!data.empty()) {
       tensor.value = constant(spec, buffer);

@@ -26,6 +26,7 @@ struct FileTensor {
   Shape shape;       ///< As declared. It binds only inputs, constants and variables: results' shapes are computed.
   Shape open_shape;  ///< The same, with kUnknownExtent wherever a run may choose another extent.
   Tensor value;      ///< Of a constant. A sparse one has been made dense.
+  bool is_sparse = false;
   bool is_variable = false;
 
   std::vector<float> scales;  ///< None if it is not quantized, one, or one for each index of `channel_axis`.
