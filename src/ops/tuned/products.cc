@@ -1,4 +1,5 @@
-// Twins of MatMul and Conv: they only say where the rows of each matrix product come from, and where its results go.
+// Twins of MatMul, Conv and TransposeConv. They only say where the rows of each matrix product come from, and where its
+// results go.
 #include "ops/products.h"
 
 #include <cstring>
@@ -27,6 +28,7 @@ struct Problem {
   Dim output_stride;
   std::vector<Part> parts;
   std::optional<Image> image;  ///< If a row is a window of an image, and not a run of the input.
+  bool transposed = false;     ///< The windows are those of a TransposeConv.
 };
 
 void read(const Tensor& x, Dim first, Dim count, std::uint8_t* out) {
@@ -59,6 +61,31 @@ void read_windows(const Image& image, const Tensor& input, Dim channel, Dim widt
     px = 0;
     py = py + 1 < y.outputs ? py + 1 : 0;
     n += py == 0 ? 1 : 0;
+  }
+}
+
+/// The same for a TransposeConv. A tap that falls between the input's pixels reads `zero`, as one in the padding does.
+template <class T>
+void read_transposed_windows(const Image& image, const Tensor& input, Dim channel, Dim width, T zero, Dim first,
+                             Dim count, T* out) {
+  const auto [batch, y, x, channels] = image;
+  const auto source = [](const ImageAxis& axis, Dim p, Dim k) {
+    const Dim strided = p + axis.pad_before - k * axis.dilation;
+    return strided % axis.stride == 0 ? strided / axis.stride : -1;
+  };
+  for (Dim row = first; row < first + count; ++row) {
+    const Dim n = row / x.outputs / y.outputs;
+    for (Dim ky = 0; ky < y.size; ++ky) {
+      const Dim iy = source(y, row / x.outputs % y.outputs, ky);
+      for (Dim kx = 0; kx < x.size; ++kx, out += width) {
+        const Dim ix = source(x, row % x.outputs, kx);
+        if (y.holds(iy) && x.holds(ix)) {
+          read(input, ((n * y.extent + iy) * x.extent + ix) * channels + channel, width, out);
+        } else {
+          std::fill_n(out, width, zero);
+        }
+      }
+    }
   }
 }
 
@@ -122,7 +149,8 @@ class ProductTwin {
     }
     auto* const rows = scratch.take<Element>(Scratch::inputs, count * depth);
     if (const auto& image = problem_.image) {
-      read_windows(*image, x, part.input, depth / image->y.size / image->x.size, matrices_.zero(), first, count, rows);
+      const auto read_rows = problem_.transposed ? read_transposed_windows<Element> : read_windows<Element>;
+      read_rows(*image, x, part.input, depth / image->y.size / image->x.size, matrices_.zero(), first, count, rows);
     } else {
       for (Dim r = 0; r < count; ++r) read(x, start + r * problem_.input_stride, depth, rows + r * depth);
     }
@@ -154,10 +182,22 @@ Twin twin_for(const Op& op, Problem problem, const Slot& slot, const Requantizer
             ProductTwin(std::move(problem), std::move(matrices), op.accumulation == ops::Accumulation::wraps, slot)};
   }
   if (is_wide_float(a) && is_wide_float(b) && is_wide_float(op.type) && after.keeps_sums()) {
-    const bool padded = problem.image && (problem.image->y.is_padded() || problem.image->x.is_padded());
+    const bool padded =
+        problem.image && (problem.transposed || problem.image->y.is_padded() || problem.image->x.is_padded());
     return {name, ProductTwin(std::move(problem), FloatMatrices(target, layout, a, op.type, padded), false, slot)};
   }
   return {};
+}
+
+Problem convolution_problem(const Image& image, Dim groups, Dim outputs) {
+  const auto& [batch, y, x, channels] = image;
+  Problem problem{.layout = {groups, y.size * x.size * channels / groups, outputs / groups, true},
+                  .rows = batch * y.outputs * x.outputs,
+                  .input_stride = channels,
+                  .output_stride = outputs,
+                  .image = image};
+  for (Dim g = 0; g < groups; ++g) problem.parts.push_back({g, g * channels / groups, g * outputs / groups});
+  return problem;
 }
 
 }  // namespace
@@ -190,17 +230,23 @@ Twin mat_mul_twin(const ops::MatMul& op, const Slot& slot, const Requantizer& af
 Twin conv_twin(const ops::Conv& op, const Slot& slot, const Requantizer& after) {
   const std::optional<Image> image = Image::of(op.window, slot.in[0].shape, slot.out[0].shape);
   if (!image) return {};
-  const auto& [batch, y, x, channels] = *image;
-  const Dim outputs = slot.in[1].dim(0);
-  Problem problem{.layout = {op.groups, y.size * x.size * channels / op.groups, outputs / op.groups, true},
-                  .rows = batch * y.outputs * x.outputs,
-                  .input_stride = channels,
-                  .output_stride = outputs};
+  Problem problem = convolution_problem(*image, op.groups, slot.in[1].dim(0));
   const auto is_pointwise = [](const ImageAxis& axis) {
     return axis.size == 1 && axis.stride == 1 && axis.pad_before == 0 && axis.outputs == axis.extent;
   };
-  if (!is_pointwise(y) || !is_pointwise(x)) problem.image = image;
-  for (Dim g = 0; g < op.groups; ++g) problem.parts.push_back({g, g * channels / op.groups, g * outputs / op.groups});
+  if (is_pointwise(image->y) && is_pointwise(image->x)) problem.image.reset();
+  return twin_for(op, std::move(problem), slot, after);
+}
+
+Twin transpose_conv_twin(const ops::TransposeConv& op, const Slot& slot, const Requantizer& after) {
+  const Shape& input = slot.in[0].shape;
+  const Dim rank = std::ssize(op.window);
+  if (rank > 2) return {};
+  Image image{.batch = input.front(), .channels = input.back()};
+  for (Dim k = 0; k < rank; ++k)
+    (k == rank - 1 ? image.x : image.y) = {op.window[k], input[k + 1], slot.out[0].dim(k + 1)};
+  Problem problem = convolution_problem(image, op.groups, slot.in[1].dim(0));
+  problem.transposed = true;
   return twin_for(op, std::move(problem), slot, after);
 }
 

@@ -44,12 +44,18 @@ std::optional<Requantizer> Requantizer::of(const ops::Operator& op, const Spec& 
   }
 
   const auto& [integer_type, precision, rounding, multiply, zero_before_round, only_for_floats] = *quantize;
-  const bool covered = precision == float32 && rounding == Rounding::half_even && !zero_before_round &&
-                       x.type == (multiply ? int32 : float32);
+  result.divide_ = !multiply;
+  result.ties_away_ = rounding == Rounding::half_away;
+  result.zero_first_ = zero_before_round;
+  const bool scales_sums = x.type == int32 && multiply;
+  const bool covered = precision == float64 ? scales_sums && result.ties_away_ && !zero_before_round
+                                            : precision == float32 && (scales_sums || x.type == float32) &&
+                                                  (result.ties_away_ || rounding == Rounding::half_even);
   if (!covered || (parameters[1] && !is_integer(parameters[1].type()))) return {};
   const Dims zeros = parameters[1] ? widen<Dim>(parameters[1]) : Dims{0};
   if (std::ranges::count(zeros, zeros[0]) != std::ssize(zeros)) return {};
-  if (!result.set_float(widen<double>(parameters[0]), integer_type, zeros[0], bounds[0], bounds[1])) return {};
+  const Method method = precision == float64 ? Method::binary64 : Method::float32;
+  if (!result.set_float(method, widen<double>(parameters[0]), integer_type, zeros[0], bounds[0], bounds[1])) return {};
   return result;
 }
 
@@ -98,17 +104,26 @@ bool Requantizer::set_fixed(const ops::Rescale& op, std::span<const Multiplier> 
   return set_range(type, output_zero, low, high);
 }
 
-bool Requantizer::set_float(const std::vector<double>& scales, ElementType type, std::int64_t zero, std::int64_t low,
-                            std::int64_t high) {
-  method_ = Method::float32;
+bool Requantizer::set_float(Method method, const std::vector<double>& scales, ElementType type, std::int64_t zero,
+                            std::int64_t low, std::int64_t high) {
+  method_ = method;
   per_column_ = scales.size() > 1;
-  scale_.assign(scales.begin(), scales.end());
-  scale_.resize(scale_.size() + kPadding, scale_.back());
+  const auto keep_padded = [&](auto& array) {
+    array.assign(scales.begin(), scales.end());
+    array.resize(array.size() + kPadding, array.back());
+    return std::ranges::all_of(array, [](auto scale) { return std::isfinite(scale); });
+  };
   return type != int32 && set_range(type, zero, low, high) &&
-         std::ranges::all_of(scale_, [](float scale) { return std::isfinite(scale); });
+         (method == Method::binary64 ? keep_padded(wide_scale_) : keep_padded(scale_));
 }
 
-void Requantizer::set_narrowing(ElementType type) { set_float({1.0}, type, 0, lowest(type), highest(type)); }
+void Requantizer::set_narrowing(ElementType type) {
+  set_float(Method::float32, {1.0}, type, 0, lowest(type), highest(type));
+}
+
+FloatScaling Requantizer::float_scaling(Dim column) const {
+  return {&scale_[per_column_ ? column : 0], per_column_, divide_, ties_away_, zero_first_, narrowing_};
+}
 
 bool Requantizer::apply(const Target& target, Rows<const std::int32_t> x, Dim column, Rows<std::byte> out,
                         Extent extent) const {
@@ -117,7 +132,8 @@ bool Requantizer::apply(const Target& target, Rows<const std::int32_t> x, Dim co
     case Method::keep:
       for (Dim r = 0; r < extent.rows; ++r) std::memcpy(out[r], x[r], extent.columns * sizeof(std::int32_t));
       break;
-    case Method::float32: target.quantize_sums({&scale_[c], per_column_, narrowing_}, x, out, extent); break;
+    case Method::float32: target.quantize_sums(float_scaling(column), x, out, extent); break;
+    case Method::binary64: target.quantize_sums_wide({&wide_scale_[c], per_column_, narrowing_}, x, out, extent); break;
     case Method::fixed_point:
       return target.rescale(
           {&multiplier_[c], &left_[c], &right_[c], &twice_[c], per_column_, only_right_, input_zero_, narrowing_}, x,
@@ -128,7 +144,7 @@ bool Requantizer::apply(const Target& target, Rows<const std::int32_t> x, Dim co
 
 bool Requantizer::apply(const Target& target, Rows<const float> x, Dim column, Rows<std::byte> out,
                         Extent extent) const {
-  target.quantize_floats({&scale_[per_column_ ? column : 0], per_column_, narrowing_}, x, out, extent);
+  target.quantize_floats(float_scaling(column), x, out, extent);
   return true;
 }
 

@@ -37,16 +37,22 @@ class Requantizer {
   bool apply(const Target& target, Rows<const float> x, Dim column, Rows<std::byte> out, Extent extent) const;
 
  private:
-  enum class Method { keep, fixed_point, float32 };
+  enum class Method { keep, fixed_point, float32, binary64 };
 
-  bool set_float(const std::vector<double>& scales, ElementType type, std::int64_t zero, std::int64_t low,
-                 std::int64_t high);
+  bool set_float(Method method, const std::vector<double>& scales, ElementType type, std::int64_t zero,
+                 std::int64_t low, std::int64_t high);
+  FloatScaling float_scaling(Dim column) const;
   bool set_range(ElementType type, std::int64_t zero, std::int64_t low, std::int64_t high);
 
   Method method_ = Method::keep;
   bool per_column_ = false;
   Narrowing narrowing_{.bytes = 4};
+  // As in FloatScaling and WideScaling:
   std::vector<float> scale_;
+  std::vector<double> wide_scale_;
+  bool divide_ = false;
+  bool ties_away_ = false;
+  bool zero_first_ = false;
   // As in FixedScaling:
   std::vector<std::int32_t> multiplier_;
   std::vector<std::int32_t> left_;

@@ -54,6 +54,7 @@ constexpr Target target_with(const char* name) {
           .float_windows = float_windows,
           .rescale = rescale,
           .quantize_sums = quantize<std::int32_t>,
+          .quantize_sums_wide = quantize_wide,
           .quantize_floats = quantize<float>,
           .gelu = gelu_floats,
           .tanh = tanh_floats,

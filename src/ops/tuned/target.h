@@ -96,10 +96,19 @@ struct FixedScaling {
   Narrowing narrowing;
 };
 
-/// The value is x * scale for an int32 x, and x / scale for a float32 one, in float32, rounded with ties to even.
-/// A NaN gives `low`. `scale` is padded.
+/// The value is x * scale or x / scale in float32, rounded to nearest. A NaN gives `low`. `scale` is padded.
 struct FloatScaling {
   const float* scale;
+  bool per_column;
+  bool divide;      ///< Only for a float32 x.
+  bool ties_away;   ///< Otherwise they go to even.
+  bool zero_first;  ///< The zero point is added in float32, before the rounding.
+  Narrowing narrowing;
+};
+
+/// The value is x * scale in binary64, rounded with ties away from zero. `scale` is finite and padded.
+struct WideScaling {
+  const double* scale;
   bool per_column;
   Narrowing narrowing;
 };
@@ -121,6 +130,7 @@ struct Target {
   /// False if some v is outside int32.
   bool (*rescale)(const FixedScaling&, Rows<const std::int32_t> x, Rows<std::byte> out, Extent);
   void (*quantize_sums)(const FloatScaling&, Rows<const std::int32_t> x, Rows<std::byte> out, Extent);
+  void (*quantize_sums_wide)(const WideScaling&, Rows<const std::int32_t> x, Rows<std::byte> out, Extent);
   void (*quantize_floats)(const FloatScaling&, Rows<const float> x, Rows<std::byte> out, Extent);
 
   /// The plain functions, rounded to float32.

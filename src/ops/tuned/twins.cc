@@ -76,6 +76,7 @@ constexpr std::array kTwins{
     &row<ops::MatMul, sums_exactly, mat_mul_twin>,
     &row<ops::Conv, is_depthwise, depthwise_twin>,
     &row<ops::Conv, sums_exactly, conv_twin>,
+    &row<ops::TransposeConv, sums_exactly, transpose_conv_twin>,
     &row<ops::Pool, always, pool_twin>,
     &row<ops::Rescale, always, unclamped_requantize_twin<ops::Rescale>>,
     &row<ops::Quantize, always, unclamped_requantize_twin<ops::Quantize>>,

@@ -19,6 +19,7 @@ struct Reduce;
 struct Rnn;
 struct Tile;
 struct Transpose;
+struct TransposeConv;
 }  // namespace qref::ops
 
 namespace qref::tuned {
@@ -39,6 +40,7 @@ Twin table_twin(Tensor table, const std::shared_ptr<Context>& context);
 // The makers of the table. Each may assume the test in its row.
 Twin mat_mul_twin(const ops::MatMul& op, const Slot& slot, const Requantizer& after);
 Twin conv_twin(const ops::Conv& op, const Slot& slot, const Requantizer& after);
+Twin transpose_conv_twin(const ops::TransposeConv& op, const Slot& slot, const Requantizer& after);
 Twin depthwise_twin(const ops::Conv& op, const Slot& slot, const Requantizer& after);
 Twin pool_twin(const ops::Pool& op, const Slot& slot, const Requantizer& after);
 Twin binary_twin(const ops::Binary& op, const Slot& slot);

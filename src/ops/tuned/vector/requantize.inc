@@ -110,23 +110,65 @@ bool rescale(const FixedScaling& given, Rows<const std::int32_t> x, Rows<std::by
   return hn::AllTrue(kInts, overflows == hn::Zero(kInts));
 }
 
+// Adding the largest number below a half, and cutting off the fraction, rounds to nearest with ties away from zero.
+constexpr float kFloatBelowHalf = 0x1.fffffep-2F;
+constexpr double kDoubleBelowHalf = 0x1.fffffffffffffp-2;
+
 template <class In>
-void quantize(const FloatScaling& scaling, Rows<const In> x, Rows<std::byte> out, Extent extent) {
-  const Narrowing n = scaling.narrowing;
-  const float* const scales = scaling.scale;
-  const Dim column_mask = scaling.per_column ? -1 : 0;
-  const Floats low = hn::Set(kFloats, static_cast<float>(n.low - n.zero));
-  const Floats high = hn::Set(kFloats, static_cast<float>(n.high - n.zero));
-  const Ints addend = hn::Set(kInts, n.zero - kWholeMagicBits);
-  map_rows(n.bytes, x, out, extent, In{}, [&](auto stored, Dim column) QREF_INLINE {
-    const Floats scale = hn::LoadU(kFloats, scales + (column & column_mask));
-    Floats y;
+void quantize(const FloatScaling& given, Rows<const In> x, Rows<std::byte> out, Extent extent) {
+  const FloatScaling s = given;
+  const Narrowing& n = s.narrowing;
+  const Dim column_mask = s.per_column ? -1 : 0;
+  const std::int32_t last_zero = s.zero_first ? 0 : n.zero;
+  const Floats low = hn::Set(kFloats, static_cast<float>(n.low - last_zero));
+  const Floats high = hn::Set(kFloats, static_cast<float>(n.high - last_zero));
+  const auto steps = [&](auto stored, Dim column) QREF_INLINE {
+    const Floats scale = hn::LoadU(kFloats, s.scale + (column & column_mask));
     if constexpr (std::is_same_v<In, float>) {
-      y = stored / scale;
-      y = hn::IfThenElse(y > low, y, low);
+      return s.divide ? stored / scale : stored * scale;
     } else {
-      y = hn::Max(hn::ConvertTo(kFloats, stored) * scale, low);  // The scale is finite, so this is no NaN.
+      return hn::ConvertTo(kFloats, stored) * scale;
     }
-    return hn::BitCast(kInts, hn::Min(y, high) + hn::Set(kFloats, kWholeMagic)) + addend;
+  };
+  const auto clamped = [&](Floats y) QREF_INLINE {
+    if constexpr (std::is_same_v<In, float>) {
+      return hn::Min(hn::IfThenElse(y > low, y, low), high);
+    } else {
+      return hn::Min(hn::Max(y, low), high);  // The scale is finite, so this is no NaN.
+    }
+  };
+  const Ints addend = hn::Set(kInts, last_zero - kWholeMagicBits);
+  const auto to_even = [&](Floats y)
+                           QREF_INLINE { return hn::BitCast(kInts, y + hn::Set(kFloats, kWholeMagic)) + addend; };
+
+  if (!s.ties_away && !s.zero_first) {
+    map_rows(n.bytes, x, out, extent, In{},
+             [&](auto stored, Dim column) QREF_INLINE { return to_even(clamped(steps(stored, column))); });
+    return;
+  }
+  const Floats first_zero = hn::Set(kFloats, static_cast<float>(n.zero - last_zero));
+  map_rows(n.bytes, x, out, extent, In{}, [&](auto stored, Dim column) QREF_INLINE {
+    const Floats y = clamped(steps(stored, column) + first_zero);
+    if (!s.ties_away) return to_even(y);
+    return hn::ConvertTo(kInts, y + hn::CopySign(hn::Set(kFloats, kFloatBelowHalf), y)) + hn::Set(kInts, last_zero);
+  });
+}
+
+// Not every target has binary64 vectors, so the lanes are left to the compiler.
+void quantize_wide(const WideScaling& given, Rows<const std::int32_t> x, Rows<std::byte> out, Extent extent) {
+  const WideScaling s = given;
+  const Narrowing& n = s.narrowing;
+  const Dim column_mask = s.per_column ? -1 : 0;
+  const double low = n.low - n.zero;
+  const double high = n.high - n.zero;
+  map_rows(n.bytes, x, out, extent, 0, [&](Ints sums, Dim column) QREF_INLINE {
+    const double* const scale = s.scale + (column & column_mask);
+    std::int32_t lanes[kLanes];
+    hn::StoreU(sums, kInts, lanes);
+    for (Dim i = 0; i < kLanes; ++i) {
+      const double y = std::min(std::max(lanes[i] * scale[i], low), high);
+      lanes[i] = static_cast<std::int32_t>(y + std::copysign(kDoubleBelowHalf, y)) + n.zero;
+    }
+    return hn::LoadU(kInts, lanes);
   });
 }
