@@ -63,6 +63,7 @@ struct CaseResult {
   std::vector<JudgedOutput> outputs;
   double seconds = 0;
   std::vector<std::string> files;  ///< Those that the case is made of, as far as it could be read.
+  std::vector<std::string> notes;  ///< Interpreter::notes(), if qref ran it.
 };
 
 /// One result for each of `cases`, in their order. Fails only if there is no case, an option is wrong or it is

@@ -275,11 +275,14 @@ std::string_view name_of(SiteKind kind) {
 }
 
 std::vector<std::string> notes_on_idle_entries(const Description& asked, const EntrySet& effective) {
+  // An entry that is written twice is judged once.
+  std::set<std::string_view> judged;
+  for (const int entry : effective) judged.insert(asked.entries[entry]);
   std::vector<std::string> notes;
-  for (int entry = 0; entry < std::ssize(asked.entries); ++entry) {
-    if (effective.contains(entry)) continue;
-    notes.push_back(text("the arithmetic \"{}\" has no effect: no operation is computed differently because of it",
-                         asked.entries[entry]));
+  for (const std::string& entry : asked.entries) {
+    if (!judged.insert(entry).second) continue;
+    notes.push_back(
+        text("the arithmetic \"{}\" has no effect: no operation is computed differently because of it", entry));
   }
   return notes;
 }

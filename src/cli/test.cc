@@ -104,12 +104,24 @@ int exit_status(const std::vector<CaseResult>& results, bool skip_unsupported) {
   return static_cast<int>(Verdict::usage);
 }
 
+// An entry of the arithmetic is worth a note only if it had no effect on any case whose outputs were compared.
+std::vector<std::string> shared_notes(const std::vector<CaseResult>& results) {
+  std::optional<std::vector<std::string>> shared;
+  for (const CaseResult& result : results) {
+    if (result.outputs.empty()) continue;
+    if (!shared) shared = result.notes;
+    std::erase_if(*shared, [&](const std::string& note) { return std::ranges::count(result.notes, note) == 0; });
+  }
+  return shared.value_or(std::vector<std::string>());
+}
+
 }  // namespace
 
 int test_command(const Arguments& arguments) {
   const TestArguments& test = arguments.testing;
   const std::vector<CaseResult> results = run_chosen(arguments);
   if (!arguments.json) print_text(results);
+  print_notes(shared_notes(results));
   if (!test.junit.empty()) {
     Writing writing(arguments);
     std::vector<std::string> cases;

@@ -110,25 +110,17 @@ bool is_held_in_inner_loop(Shape a, Shape b) {
 Value fma(Value a, Value b, Value c) { return emit(ops::MultiplyAdd{}, {a, b, c}); }
 
 Value sum_by_multiply_add(Lowering& op, const Sum& sum) {
-  const Requantizer how = op.arithmetic().decide(sum.site, [](const Choices& own, const Choices& asked) {
-    Requantizer resolved = resolve_requantizer(own, asked);
-    // A quotient of two float32 scales comes to the same float32 however it is derived.
-    if (resolved.scaling == Scaling::float32 && !resolved.shortens_factor()) resolved.derivation = Derivation::float32;
-    return resolved;
-  });
-  op.record(sum.site, "fused multiply-adds, " + spelling_of(how.as_choices()));
-
+  const Scales a_ratio{.first = sum.a.scale, .divisor = sum.y.scale};
+  const Scales b_ratio{.first = sum.combination == Combination::add ? sum.b.scale : -sum.b.scale,
+                       .divisor = sum.y.scale};
+  const Requantizer how = requantizer_at(op, sum.site, a_ratio, "multiplies and adds");
   struct Term {
     Value stored;
     Value zero;
     Value ratio;
   };
-  const auto term = [&](const Quantized& x, Value scale) {
-    return Term{x.stored, cast(x.zero, how.precision()),
-                float_factor(op, how, Scales{.first = scale, .divisor = sum.y.scale})};
-  };
-  Term a = term(sum.a, sum.a.scale);
-  Term b = term(sum.b, sum.combination == Combination::add ? sum.b.scale : -sum.b.scale);
+  Term a{sum.a.stored, cast(sum.a.zero, how.precision()), float_factor(op, how, a_ratio)};
+  Term b{sum.b.stored, cast(sum.b.zero, how.precision()), float_factor(op, how, b_ratio)};
   if (is_held_in_inner_loop(a.stored.shape(), b.stored.shape())) std::swap(a, b);
   const Value zeros = fma(a.ratio, a.zero, b.ratio * b.zero);
   const Value offset = how.zero_first ? cast(sum.y.zero, how.precision()) - zeros : -zeros;

@@ -17,6 +17,9 @@ namespace {
 using enum ElementType;
 using ops::QuantizedLstm;
 
+// The form of most of a cell's factors: a product of two scales over a third.
+constexpr ScaleRatio kThreeScales{3, 3, 3};
+
 QuantizedLstm::Range range_around(std::int32_t centre, std::optional<std::int32_t> steps, ElementType unclipped) {
   if (steps) return {centre - *steps, centre + *steps};
   return {static_cast<std::int32_t>(lowest(unclipped)), static_cast<std::int32_t>(highest(unclipped))};
@@ -41,17 +44,13 @@ Value curve(ops::FixedPointCurve::Function function, Value x) {
 }
 
 Value basic_gate(Lowering& op, const BasicQuantizedLstm& cell, QuantizedLstm::Gate gate, Value inputs) {
-  const Site site{.kind = SiteKind::recurrent,
-                  .type = uint8,
-                  .label = std::string(kGateLabels[gate]),
-                  .own = {.derivation = Derivation::binary64}};
+  const Site site{SiteKind::recurrent, uint8, std::string(kGateLabels[gate])};
   const Value weights = transpose(cell.weights[gate], {1, 0});
   const Value accumulator = emit(ops::MatMul{int32, accumulation(op, site, int32)},
                                  {inputs, weights, cell.biases[gate], scalar_like(inputs, 128),
                                   scalar_like(weights, static_cast<double>(cell.weights_zero))});
   op.expose(InnerRole::accumulator, accumulator, site);
-  const Value sum = requantize(op, site, accumulator, ScaleRatio{.first = cell.bias_scale, .divisor = 0x1p-12},
-                               scalar(inputs, int16, 0));
+  const Value sum = requantize(op, site, accumulator, ScaleRatio{cell.bias_scale * 0x1p12}, scalar(inputs, int16, 0));
   op.expose_state(site.label + "_sum", sum);
   const Value value =
       curve(gate == QuantizedLstm::cell_gate ? ops::FixedPointCurve::tanh : ops::FixedPointCurve::sigmoid, sum);
@@ -65,7 +64,7 @@ QuantizedLstmCell::QuantizedLstmCell(Lowering& op, const QuantizedLstmParameters
     : op_(op),
       parameters_(parameters),
       cell_exponent_(power_of_two_exponent(parameters.cell_scale).value()),
-      how_(requantizer_at(op, site())) {
+      how_(requantizer_at(op, site(), kThreeScales)) {
   QuantizedLstm& lstm = attributes_;
   if (is_fixed_point(how_.scaling)) {
     const ops::Rescale rescale = rescale_for(how_);

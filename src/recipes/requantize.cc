@@ -8,6 +8,7 @@
 #include "quant/multiplier.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
+#include "tensor/float_format.h"
 
 namespace qref {
 namespace {
@@ -135,16 +136,54 @@ Value in_fixed_point(Lowering& op, const Site& site, const Requantizer& how, Val
   return y;
 }
 
-// The choices that still apply where x or the result is a float: no fixed point, and for a float result no rounding.
-Choices for_floats(Choices asked, ElementType result) {
-  if (asked.scaling && is_fixed_point(*asked.scaling)) asked.scaling.reset();
-  asked.multiplier_cut.reset();
-  asked.fraction_bits.reset();
-  if (is_float(result)) {
-    asked.rounding.reset();
-    asked.zero_first.reset();
+// Whether a zero point is 0 in every run, so that it does not matter when it is added.
+bool is_always_zero(Value zero) {
+  if (!zero) return true;
+  return zero.builder().is_constant(zero) &&
+         std::ranges::all_of(known_floats(zero), [](double each) { return each == 0; });
+}
+
+// The choices that can apply from x to a result of this type and zero point. Floats take no fixed point, and a float
+// result no rounding.
+Choices applicable(Choices asked, Value x, ElementType result, Value zero) {
+  if (is_float(x.type()) || is_float(result)) {
+    if (asked.scaling && is_fixed_point(*asked.scaling)) asked.scaling.reset();
+    asked.multiplier_cut.reset();
+    asked.fraction_bits.reset();
   }
+  if (is_float(result)) asked.rounding.reset();
+  if (asked.zero_first && (is_float(result) || is_always_zero(zero))) asked.zero_first.reset();
   return asked;
+}
+
+// Which steps of a derivation have anything to round.
+struct Steps {
+  bool product;
+  bool quotient;
+};
+
+Steps steps_of(const Factor& factor) {
+  if (const auto* ratio = std::get_if<ScaleRatio>(&factor))
+    return {ratio->second != 1 || round_to(float32, ratio->first) != ratio->first, ratio->divisor != 1};
+  const auto& scales = std::get<Scales>(factor);
+  return {scales.second || scales.first.type() != float32, static_cast<bool>(scales.divisor)};
+}
+
+// Leaves out what `factor` makes irrelevant, and puts one derivation for all that must give the same factor.
+Requantizer for_factor(Requantizer how, const Factor& factor) {
+  if (const auto* given = std::get_if<GivenMultiplier>(&factor)) {
+    how.derivation.reset();
+    how.fraction_bits.reset();
+    if (given->domain == ops::Rescale::scale16) how.multiplier_cut.reset();
+    return how;
+  }
+  const Steps steps = steps_of(factor);
+  if (!steps.product && (!steps.quotient || how.derivation == Derivation::float32_product))
+    how.derivation = Derivation::binary64;
+  const bool ends_in_float32 = how.scaling == Scaling::float32 && !how.shortens_factor();
+  if (ends_in_float32 && (!steps.product || how.derivation == Derivation::float32_product))
+    how.derivation = Derivation::float32;
+  return how;
 }
 
 /// What a switch can change in a quantizer.
@@ -170,16 +209,8 @@ ops::Accumulation accumulation(Lowering& op, const Site& site, ElementType sum_t
 
 Value requantize(Lowering& op, Site site, Value x, const Factor& factor, Value zero) {
   site.wide_sum = x.type() == int64;
-  const auto* given = std::get_if<GivenMultiplier>(&factor);
-  const bool has_floats = is_float(x.type()) || is_float(zero.type());
   const Requantizer how = op.arithmetic().decide(site, [&](const Choices& own, const Choices& asked) {
-    Requantizer resolved = resolve_requantizer(own, has_floats ? for_floats(asked, zero.type()) : asked);
-    if (given != nullptr) {
-      resolved.derivation.reset();
-      resolved.fraction_bits.reset();
-    }
-    if (given != nullptr && given->domain == ops::Rescale::scale16) resolved.multiplier_cut.reset();
-    return resolved;
+    return for_factor(resolve_requantizer(own, applicable(asked, x, zero.type(), zero)), factor);
   });
   op.record(site, "scales by " + spelling_of(how.as_choices()));
   return (is_fixed_point(how.scaling) ? in_fixed_point : in_floats)(op, site, how, x, factor, zero);
@@ -188,9 +219,10 @@ Value requantize(Lowering& op, Site site, Value x, const Factor& factor, Value z
 Value quantize(Lowering& op, const Site& site, ops::Quantize attributes, Value x, Value scale, Value zero) {
   const Quantizer how = op.arithmetic().decide(site, [&](Choices own, const Choices& asked) {
     own.scaling.reset();  // That is for integers. A format gives its quantizer's precision in `attributes`.
-    own.overlay(for_floats(asked, attributes.type));
+    own.overlay(applicable(asked, x, attributes.type, zero));
     ElementType precision = attributes.precision;
-    if (own.scaling) precision = own.scaling == Scaling::float32 ? float32 : float64;
+    if (own.scaling == Scaling::float32) precision = float32;
+    if (own.scaling == Scaling::binary64) precision = float64;
     return Quantizer{precision, own.rounding.value_or(Rounding::half_even), own.zero_first.value_or(false)};
   });
   attributes.precision = how.precision;
@@ -205,9 +237,11 @@ Value quantize(Lowering& op, const Site& site, ops::Quantize attributes, Value x
   return emit_quantize(op, site, attributes, x, scale, zero);
 }
 
-Requantizer requantizer_at(Lowering& op, const Site& site) {
-  const Requantizer how = op.arithmetic().decide(site, resolve_requantizer);
-  op.record(site, "scales by " + spelling_of(how.as_choices()));
+Requantizer requantizer_at(Lowering& op, const Site& site, const Factor& like, std::string_view verb) {
+  const Requantizer how = op.arithmetic().decide(site, [&](const Choices& own, const Choices& asked) {
+    return for_factor(resolve_requantizer(own, asked), like);
+  });
+  op.record(site, text("{} by {}", verb, spelling_of(how.as_choices())));
   return how;
 }
 

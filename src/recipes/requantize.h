@@ -2,6 +2,7 @@
 // Every format goes through these, so that each switch reaches it, and its sites and inner values are recorded.
 #pragma once
 
+#include <string_view>
 #include <variant>
 
 #include "arithmetic/requantizer.h"
@@ -14,7 +15,7 @@ namespace qref {
 /// How a convolution or matrix product holds its sums, which have this type.
 ops::Accumulation accumulation(Lowering& op, const Site& site, ElementType sum_type);
 
-/// A ScaleRatio of floats in the graph, which broadcast together. An absent one is 1.
+/// A ScaleRatio of floats in the graph, which broadcast together. The last two may be absent, for 1.
 struct Scales {
   Value first;
   Value second;
@@ -42,8 +43,8 @@ Value quantize(Lowering& op, const Site& site, ops::Quantize attributes, Value x
 
 // For recipes that apply a factor in a way of their own.
 
-/// The arithmetic at a site whose factor comes from scales. Records the site.
-Requantizer requantizer_at(Lowering& op, const Site& site);
+/// The arithmetic at a site whose factors have the form of `like`. Records the site, as "<verb> by <switches>".
+Requantizer requantizer_at(Lowering& op, const Site& site, const Factor& like, std::string_view verb = "scales");
 
 /// The float that `how`, which is not in fixed point, multiplies by.
 Value float_factor(Lowering& op, const Requantizer& how, const Factor& factor);

@@ -10,10 +10,14 @@ HALF = Fraction(1, 2)
 FIXED_POINT = ("single", "double")
 USUAL_TIES = {"single": "up", "double": "away", "float32": "even", "binary64": "even"}
 DIRECTIONS = {"down": math.floor, "toward-zero": math.trunc}
-ANDROID_CPU = (
-    "gate-scale-misread bias-ignored peephole-stride hidden-zero-point-subtracted projection-clip-scale "
-    "tiny-clip-ignored"
-).split()
+ANDROID_CPU = [
+    "gate-scale-misread",
+    "bias-ignored",
+    "peephole-stride",
+    "hidden-zero-point-subtracted",
+    "projection-clip-scale",
+    "tiny-clip-ignored",
+]
 
 
 def f32(x):
@@ -58,6 +62,8 @@ def parse(switches):
             asked.update(dict.fromkeys(ANDROID_CPU, "on"))
         elif name == "rounding":
             asked.update({"rule": (value,)} if value in DIRECTIONS else {"scaling": value})
+        elif entry == "multiplier=256ths":
+            asked["in_256ths"] = True
         elif name == "multiplier":
             asked["cut" if "16-bit" in value else "derivation"] = value
         else:
@@ -74,13 +80,16 @@ class Way:
     zero: str = "after"
     rule: object = None
     cut: str = ""
+    in_256ths: bool = False
 
     def switched(self, asked):
         is_directed = isinstance(asked.get("rule"), tuple)
         scaling = asked.get("scaling", "single" if is_directed and self.scaling == "double" else self.scaling)
         zero = "after" if scaling in FIXED_POINT else self.zero
         way = replace(self, scaling=scaling, zero=zero, rule=USUAL_TIES[scaling])
-        return replace(way, **{name: asked[name] for name in ("derivation", "zero", "rule", "cut") if name in asked})
+        return replace(
+            way, **{name: asked[name] for name in ("derivation", "zero", "rule", "cut", "in_256ths") if name in asked}
+        )
 
     def narrow(self, x):
         return f32(x) if self.scaling == "float32" else float(x)
@@ -88,6 +97,7 @@ class Way:
     def factor(self, first, second, divisor):
         product = first * second if self.derivation == "binary64" else f32(first * second)
         real = f32(product / divisor) if self.derivation == "float32" else product / divisor
+        real = round(real * 256) / 256 if self.in_256ths else real
         return self.given(*fixed_point(real)) if self.cut or self.scaling in FIXED_POINT else self.narrow(real)
 
     def given(self, m, shift):
@@ -112,9 +122,10 @@ class Way:
 
     def results(self, values, factor, zero, dtype=np.int8):
         """The output and the inner values of a requantization."""
-        inner = {".multiplier": [factor[0]], ".shift": [factor[1]]} if self.scaling in FIXED_POINT else {}
         y = [saturated(self.scale(v, factor, zero), dtype) for v in values]
-        return {"": y, ".multiplier": [factor], **inner}
+        if self.scaling in FIXED_POINT:
+            return {"": y, ".multiplier": [factor[0]], ".shift": [factor[1]]}
+        return {"": y, ".multiplier": [factor], ".unrounded": [self.narrow(self.narrow(v) * factor) for v in values]}
 
 
 def quantized(asked, reals, scale, zero, dtype=np.int8, precision="float32", rule="even", order="after"):
@@ -122,6 +133,8 @@ def quantized(asked, reals, scale, zero, dtype=np.int8, precision="float32", rul
     precision = asked["scaling"] if asked.get("scaling") in ("float32", "binary64") else precision
     way = Way(precision, zero=asked.get("zero", order), rule=asked.get("rule", rule))
     steps = [way.narrow(way.narrow(x) / scale) for x in reals]
+    if asked.get("reciprocal-scale") == "on":
+        steps = [way.narrow(way.narrow(x) * way.narrow(1 / scale)) for x in reals]
     return {"": [saturated(way.finish(x, zero, way.narrow), dtype) for x in steps], ".unrounded": steps}
 
 
@@ -166,3 +179,33 @@ def added(asked, own, scheme, a, b, y, sign=1):
     offset = way.narrow(first - fma(to_a, a_zero, way.narrow(to_b * b_zero)))
     sums = [fma(p, to_a, fma(q, to_b, offset)) for p, q in pairs]
     return {"": [saturated(rounded(total, way.rule) + last, np.int8) for total in sums], ".unrounded": sums}
+
+
+def resized(asked, image, height, width):
+    """A bilinear resize of a list of rows, with neither aligned corners nor half-pixel centres."""
+    blend = asked.get("bilinear", "float32")
+
+    def neighbours(i, before, after):
+        """Two indices into the image, each with its weight."""
+        if blend == "10-bit":
+            position = Fraction(i * ((1024 * before + after // 2) // after), 1024)
+        else:
+            position = f32(i * f32(before / after))
+        first = math.floor(position)
+        weight = Fraction(round(2048 * (position - first)), 2048) if blend == "11-bit" else position - first
+        return (first, f32(1 - weight) if blend == "float32" else 1 - weight), (min(first + 1, before - 1), weight)
+
+    def pixel(rows, columns):
+        corners = [(image[r][c], row_weight, weight) for c, weight in columns for r, row_weight in rows]
+        if blend != "float32":
+            return rounded(sum(x * p * q for x, p, q in corners), "away" if blend == "10-bit" else "up")
+        total = 0
+        for x, p, q in corners:
+            total = f32(total + f32(f32(x * p) * q))
+        return math.trunc(f32(total + 0.5))
+
+    return [
+        pixel(neighbours(i, len(image), height), neighbours(j, len(image[0]), width))
+        for i in range(height)
+        for j in range(width)
+    ]

@@ -8,7 +8,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from arithmetic_model import Way, accumulated, added, f32, quantized, saturated
+from arithmetic_model import Way, accumulated, added, f32, quantized, resized, saturated
 from formats import Nnapi, Onnx, Tosa, webnn
 
 # The scales of two inputs and a result. Powers of two give many ties, and the others show each step of a derivation.
@@ -97,7 +97,9 @@ class NnapiOperators(Nnapi):
             self.roi_align(scales[0], scales[2])
             self.lstm(scales, overflow)
             self.basic_lstm(scales[0] / 64, overflow)
+        self.roi_align(0.5, f32(1.00001))  # Just below ties, where two roundings differ from one.
         self.normalizations()
+        self.resize()
         self.unswitchable()
 
     def operator(self, kind, inputs, scale, expect, zero=Y_ZERO):
@@ -108,7 +110,12 @@ class NnapiOperators(Nnapi):
         self.add(kind, inputs, *(self.output(*output) for output in outputs))
 
     def false(self):
-        return self.operand("type: BOOL lifetime: CONSTANT_COPY data { scalar: 0 }")
+        return self.other_input(np.array(False), "type: BOOL")
+
+    def other_input(self, value, declaration):
+        self.values[f"input{len(self.inputs)}"] = value
+        self.inputs.append(self.operand(f"{declaration} lifetime: SUBGRAPH_INPUT"))
+        return self.inputs[-1]
 
     def layers(self, product, scales):
         (rows, depth), units = product.x.shape, len(product.w)
@@ -142,18 +149,16 @@ class NnapiOperators(Nnapi):
             way = Way("double", "float32").switched(asked)
             above = way.results([a - A_ZERO for a in A.tolist()], way.factor(scales[0], 1, scales[2]), Y_ZERO)
             y = [(above if a >= A_ZERO else below)[""][k] for k, a in enumerate(A)]
-            return {**below, "": y, ".positive_multiplier": above[".multiplier"]}
+            return {"": y, ".multiplier": below[".multiplier"], ".positive_multiplier": above[".multiplier"]}
 
         self.operator("PRELU", both, scales[2], prelu)
 
     def roi_align(self, scale, y_scale):
         """An image of one pixel, so that the one sample has one weight, of 255."""
-        y_scale *= 255 / 128 if y_scale == 1 else 1
         image = self.input(A.reshape(1, 1, 1, -1), scale, A_ZERO)
-        self.values[f"input{len(self.inputs)}"] = np.array([[0, 0, 8, 8]], np.uint16)
-        box = "type: TENSOR_QUANT16_ASYMM dimensions { dimension: [1, 4] } scale: 0.125 lifetime: SUBGRAPH_INPUT"
-        self.inputs.append(self.operand(box))
-        inputs = [image, self.inputs[-1], self.input(np.zeros(1, np.int32)), *self.scalars(1, 1, 1.0, 1.0, 1, 3)]
+        eighths = "type: TENSOR_QUANT16_ASYMM dimensions { dimension: [1, 4] } scale: 0.125"
+        box = self.other_input(np.array([[0, 0, 8, 8]], np.uint16), eighths)
+        inputs = [image, box, self.input(np.zeros(1, np.int32)), *self.scalars(1, 1, 1.0, 1.0, 1, 3)]
         ratio = f32(f32(scale * f32(1 / 255)) / f32(y_scale))
 
         def expect(asked, _):
@@ -163,12 +168,12 @@ class NnapiOperators(Nnapi):
         self.operator("ROI_ALIGN", [*inputs, self.false()], y_scale, expect)
 
     def normalizations(self):
-        def by_its_own_factor(values, zero):
+        def by_its_own_factor(values, zero, dtype=np.int8):
             def expect(asked, seen):
                 way = Way("double").switched(asked)
                 factors = zip(seen(".multiplier", ""), seen(".shift", ""), strict=True)
                 rows = [(row, way.given(*factor)) for row, factor in zip(values, factors, strict=True)]
-                results = [way.results(row, factor, zero) for row, factor in rows]
+                results = [way.results(row, factor, zero, dtype) for row, factor in rows]
                 return {name: [x for each in results for x in each[name]] for name in results[0]}
 
             return expect
@@ -178,9 +183,12 @@ class NnapiOperators(Nnapi):
         x = self.input(np.where(is_largest, 100, -100).astype(np.int8), 1.0)
         exponentials = (is_largest * (2**31 - 1)).tolist()
         self.operator("SOFTMAX", [x, *self.scalars(1.0)], 1 / 256, by_its_own_factor(exponentials, -128), zero=-128)
-        rows = np.random.default_rng(3).integers(-128, 128, (96, 4))
-        x = self.input(rows.astype(np.int8), 1.0)
-        self.operator("L2_NORMALIZATION", [x], 1 / 128, by_its_own_factor(rows.tolist(), 0), zero=0)
+        rows = np.random.default_rng(3).integers(-128, 128, (8, 64))
+        x, expect = (
+            self.input((rows + 128).astype(np.uint8), 1.0, 128),
+            by_its_own_factor((128 * rows).tolist(), 128, np.uint8),
+        )
+        self.operator_with("L2_NORMALIZATION", [x], expect, (np.uint8, (), 1 / 128, 128))
 
     def symmetric(self, value, scale):
         operand = self.input(value, scale)
@@ -193,10 +201,10 @@ class NnapiOperators(Nnapi):
     def lstm(self, scales, overflow):
         """One unit, with a projection and its clip. The four gates are alike."""
         x_scale, w_scale, h_scale = scales[0] / 128, scales[1] / 32, scales[2] / 128
-        hidden_scale, hidden_zero, given_gate_scale, clip = h_scale, 7, 2**-11, 25 * h_scale
+        hidden_scale, hidden_zero, given_gate_scale, clip = 2 * x_scale, 7, 2**-11, 12 * h_scale
         x, h = (np.full((64, 2), -128, np.int8) if overflow else np.stack([A, B], 1)), B.reshape(64, 1)
-        w, v, projection = [-128, -128] if overflow else [90, -77], 61, 3
-        bias, projection_scale = 2**31 - 9 if overflow else 1001, scales[1]
+        w, v, projection = [-128, -128] if overflow else [90, -77], 61, 64
+        bias, projection_scale = 2**31 - 9 if overflow else 1001, w_scale
         inputs = [
             self.input(x, x_scale, A_ZERO),
             *[self.symmetric(np.array([w], np.int8), w_scale)] * 4,
@@ -204,7 +212,7 @@ class NnapiOperators(Nnapi):
             *self.omitted("QUANT16_SYMM", 3),
             *[self.input(np.array([bias], np.int32))] * 4,
             self.symmetric(np.array([[projection]], np.int8), projection_scale),
-            self.input(np.array([9], np.int32)),
+            self.input(np.array([128], np.int32)),
             self.input(h, h_scale, Y_ZERO),
             self.input(A.reshape(64, 1).astype(np.int16) * 99, 2**-11),
             *self.omitted("QUANT16_SYMM", 4),
@@ -226,14 +234,15 @@ class NnapiOperators(Nnapi):
             zero = hidden_zero * (
                 -1 if on("hidden-zero-point-subtracted") or on("projected-zero-point-subtracted") else 1
             )
-            sums = [(u - zero) * projection + 9 for u in seen(".hidden")]
+            sums = [(u - zero) * projection + 128 for u in seen(".hidden")]
             centre, unit = Y_ZERO, h_scale
             if on("projection-clip-scale") or on("projection-clip-around-zero"):
                 centre, unit = 0, projection_scale if on("projection-clip-scale") else h_scale
             steps = math.floor(f32(f32(clip) / unit))
-            y = way.results(sums, way.factor(projection_scale, hidden_scale, h_scale), Y_ZERO)[""]
+            last = way.results(sums, way.factor(projection_scale, hidden_scale, h_scale), Y_ZERO)
             return {
-                "": [min(max(each, centre - steps), centre + steps) for each in y],
+                "": [min(max(each, centre - steps), centre + steps) for each in last[""]],
+                ".projection_multiplier": last[".multiplier"],
                 ".cell_gate_input_accumulator": from_x,
                 ".cell_gate_input_multiplier": first[".multiplier"],
                 ".cell_gate_sum": [saturated(a + b, np.int16) for a, b in zip(first[""], from_h, strict=True)],
@@ -267,6 +276,11 @@ class NnapiOperators(Nnapi):
 
         self.operator_with("QUANTIZED_16BIT_LSTM", inputs, expect, (np.int16, (), 2**-11), (np.uint8, (), 1 / 128, 128))
 
+    def resize(self):
+        image = A.reshape(8, 8)
+        inputs = [self.input(image.reshape(1, 8, 8, 1), 0.1, Y_ZERO), *self.scalars(11, 13)]
+        self.operator("RESIZE_BILINEAR", inputs, 0.1, lambda asked, _: {"": resized(asked, image.tolist(), 13, 11)})
+
     def unswitchable(self):
         x, other = self.input(A.reshape(1, 8, 8, 1), 0.1, Y_ZERO), self.input(B.reshape(1, 8, 8, 1), 0.07)
         self.operator("LOGISTIC", [x], 1 / 256, None, zero=-128)
@@ -279,7 +293,6 @@ class NnapiOperators(Nnapi):
             ("CONCATENATION", [other, *self.scalars(3)]),
             ("AVERAGE_POOL_2D", self.scalars(2, 2, 2, 2, 2, 0)),
             ("MEAN", [self.input(np.array([1], np.int32)), *self.scalars(0)]),
-            ("RESIZE_BILINEAR", self.scalars(11, 13)),
         ]:
             self.operator(kind, [x, *more], 0.1, None)
 
@@ -367,7 +380,7 @@ class OnnxOperators(Onnx):
 
         def whole(asked, _):
             way = self.OWN.switched(asked)
-            return way.results(map(sum, pairs), way.factor(scale, 1, 2 * y_scale), Y_ZERO)
+            return way.results([p + q for p, q in pairs], way.factor(scale, 1, 2 * y_scale), Y_ZERO)
 
         self.operator("com.microsoft.QLinearGlobalAveragePool", [self.varying(A.reshape(1, 32, 2)), *operands], whole)
         means = quantizer([f32(f32(p * scale) + f32(q * scale)) / 2 for p, q in pairs], y_scale, order="before")
@@ -396,6 +409,7 @@ class TosaOperators(Tosa):
             self.rescale("single", multiplier, shift, scale32=True)
             self.rescale("double", multiplier, shift, scale32=True, double_round=True)
             self.rescale("single", multiplier >> 16, shift - 16)
+        self.rescale("single", 2**14, 32, x=A.astype(np.int32) << 16, input_zp=0)
         self.average_pool(2)
         self.average_pool(3)
 
@@ -437,14 +451,14 @@ class TosaOperators(Tosa):
             "MATMUL", [product.x[None], product.w.T[None]], np.int32, [1, rows, units], expect, "MatMul", **zeros
         )
 
-    def rescale(self, scaling, multiplier, shift, **flags):
+    def rescale(self, scaling, multiplier, shift, x=A, input_zp=A_ZERO, **flags):
         def expect(asked, _):
             way = Way(scaling).switched(asked)
             way = way if flags else replace(way, cut="")  # That multiplier has 16 bits already.
-            return way.results([a - A_ZERO for a in A.tolist()], way.given(multiplier, shift), Y_ZERO)
+            return way.results([a - input_zp for a in x.tolist()], way.given(multiplier, shift), Y_ZERO)
 
-        attribute = {"multiplier": [multiplier], "shift": [shift], "input_zp": A_ZERO, "output_zp": Y_ZERO, **flags}
-        self.operator("RESCALE", [A], np.int8, [64], expect, "Rescale", name=f" {list(flags)}", **attribute)
+        attribute = {"multiplier": [multiplier], "shift": [shift], "input_zp": input_zp, "output_zp": Y_ZERO, **flags}
+        self.operator("RESCALE", [x], np.int8, [64], expect, "Rescale", name=f" {list(flags)}", **attribute)
 
     def average_pool(self, count):
         x, k = A[: 20 * count].reshape(20, 1, count, 1), (count - 1).bit_length()

@@ -84,3 +84,17 @@ def test_a_type_may_be_named_without_its_domain(qref):
     sites = qref.json("inspect", "model", "--arithmetic", "rounding=double@QGemm")["graphs"][0]["sites"]
     switched = {model.listed[site["operation"]].type for site in sites if "rounding=double" in site["arithmetic"]}
     assert switched == {"com.microsoft.QGemm"}
+
+
+def test_every_command_reports_a_switch_that_had_no_effect(qref):
+    residual_addition()
+    qref("run", "model", "--random", 1, "--arithmetic", "ties=up", "--dump", "device")
+    qref("gen", "model", "--out", "cases", "--arithmetic", "ties=up")
+    for command in (
+        "gen model --out more",
+        "test cases",
+        "bench model --random 1 --runs 1",
+        "diff model --device device",
+    ):
+        done = qref(*command.split(), "--arithmetic", "accumulator=wrap,ties=up")
+        assert set(re.findall(r'"(\S*)" has no effect', done.stdout + done.stderr)) == {"accumulator=wrap"}, command

@@ -119,6 +119,7 @@ TEST_CASE_METHOD(Context, "C: a model is described and run", "[protobuf]") {
   ok(qref_set_option(context, "kernels", "none"));
   fails(qref_interpreter_create(context, model, interpreter.place()), QREF_USAGE, "\"none\"");
   ok(qref_set_option(context, "kernels", "plain"));
+  ok(qref_set_option(context, "arithmetic", "accumulator=wrap"));
   ok(qref_interpreter_create(context, model, interpreter.place()));
   qref_model_free(std::exchange(model.pointer, nullptr));
 
@@ -129,7 +130,11 @@ TEST_CASE_METHOD(Context, "C: a model is described and run", "[protobuf]") {
   fails(qref_run(context, interpreter), QREF_USAGE, "\"input0\"");
   ok(qref_set_constant(context, interpreter, "input1", multiples));
   ok(qref_set_random_inputs(context, interpreter, 1));
+  CHECK(qref_note_count(interpreter) == 0);
   ok(qref_run(context, interpreter));
+  CHECK(qref_note_count(interpreter) == 1);
+  CHECK_THAT(qref_note(interpreter, 0), Catch::Contains("\"accumulator=wrap\" has no effect"));
+  CHECK(std::string(qref_note(interpreter, 1)).empty());
 
   const std::uint8_t x[] = {10, 20, 30, 40};
   fails(qref_set_input_bytes(context, interpreter, "input_0", x, 4), QREF_USAGE, "did you mean \"input0\"");

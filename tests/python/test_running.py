@@ -101,6 +101,10 @@ def test_arithmetic_changes_the_ties(onnx_model):
     model = onnx_model("(float[3] x) => (uint8[3] y) <float s = {1}> { y = QuantizeLinear(x, s) }")
     assert model.run([[0.5, 1.5, 2.5]])["y"].tolist() == [0, 2, 2]
     assert model.run([[0.5, 1.5, 2.5]], arithmetic="ties=up")["y"].tolist() == [1, 2, 3]
+    interpreter = qref.Interpreter(model, arithmetic="ties=up,accumulator=wrap")
+    with pytest.warns(UserWarning, match='"accumulator=wrap" has no effect') as warned:
+        interpreter.run([[0.5, 1.5, 2.5]])
+    assert interpreter.notes == (str(warned[0].message),)
 
 
 def test_a_constant_is_copied_once(onnx_model):

@@ -83,6 +83,8 @@ TEST_CASE("An entry is idle if the others give the same arithmetic without it") 
   CHECK(idle("ties=up,ties=up@7") == Words{"ties=up@7"});
   CHECK(idle("rounding=double,rounding=down").empty());
   CHECK(idle("rounding=single,zero-point=before") == Words{"zero-point=before"});
+  CHECK(idle("zero-point=before") == Words{"zero-point=before"});    // It is 0.
+  CHECK(idle("multiplier=float32") == Words{"multiplier=float32"});  // The factor is a float32 already.
   CHECK(idle("android-cpu") == Words{"android-cpu"});
 }
 

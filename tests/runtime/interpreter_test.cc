@@ -141,6 +141,36 @@ TEST_CASE("a subgraph's tensors are named by operation, subgraph and iteration",
   CHECK(interpreter.kept().size() == 1);
 }
 
+TEST_CASE("a run says where each kept tensor comes from, whatever its name", "[protobuf]") {
+  // The loop is operation 1, and its body quantizes to a tensor whose name looks like an inner value's.
+  Interpreter interpreter = *Interpreter::create(model_of(input("x") + R"(
+    initializer { name: "rounds" data_type: 7 int64_data: 1 } initializer { name: "s" data_type: 1 float_data: 2 }
+    node { op_type: "Identity" input: "x" output: "operation1" }
+    node { op_type: "Loop" input: ["rounds", ""] output: "y" attribute { name: "body" type: GRAPH g { name: "body"
+      input { name: "i" } input { name: "go" }
+      node { op_type: "QuantizeLinear" input: ["s", "s"] output: "q.shift" }
+      output { name: "go" } output { name: "q.shift" } } } }
+    output { name: "y" })"));
+  REQUIRE(interpreter.set_input("x", list({10})).ok());
+  interpreter.keep_all();
+  REQUIRE(interpreter.run().ok());
+  const auto origin = [&](const std::string& name) {
+    const auto found = std::ranges::find(interpreter.kept(), name, &NamedTensor::name);
+    const Origin& of = interpreter.kept_origins().at(found - interpreter.kept().begin());
+    return std::tuple(of.operation, of.role, of.path, of.result);
+  };
+  using Expected = std::tuple<Dim, InnerRole, std::string, std::string>;
+  const std::string path = "operation1.body.0.";
+  CHECK(origin("x") == Expected{-1, InnerRole::none, "", ""});
+  CHECK(origin("operation1") == Expected{0, InnerRole::none, "", ""});
+  CHECK(origin(path + "i") == Expected{1, InnerRole::none, path, ""});
+  CHECK(origin(path + "q.shift") == Expected{1, InnerRole::none, path, ""});
+  CHECK(origin(path + "q.shift.unrounded") == Expected{1, InnerRole::unrounded, path, path + "q.shift"});
+  REQUIRE(interpreter.sites().size() == 1);
+  CHECK(interpreter.sites()[0].operation == 1);
+  CHECK(interpreter.sites()[0].kind == "quantize");
+}
+
 TEST_CASE("a caller can cancel a run, inside a loop too", "[protobuf]") {
   int calls = 0;
   const Model model = model_of(replaced(kCountingLoop, "int64_data: 3", "int64_data: 90000"));

@@ -65,6 +65,7 @@ std::vector<Result<Tensor>> CaseRun::run_reference() {
   if (settings_.random) unwrap(interpreter.set_random_inputs(*settings_.random));
   for (const CaseTensor& output : test_.outputs) unwrap(interpreter.keep(output.name));
   unwrap(interpreter.run());
+  notes_ = interpreter.notes();
   std::vector<Result<Tensor>> outputs;
   outputs.reserve(test_.outputs.size());
   for (const CaseTensor& output : test_.outputs) outputs.push_back(interpreter.tensor(output.name));

@@ -45,6 +45,9 @@ class CaseRun {
   /// qref's value for each of the case's outputs.
   std::vector<Result<Tensor>> run_reference();
 
+  /// Interpreter::notes() of that run.
+  const std::vector<std::string>& notes() const { return notes_; }
+
  private:
   Answer reference_answer();
   Answer device_answer();
@@ -56,6 +59,7 @@ class CaseRun {
   TestCase test_;
   CaseOptions settings_;
   std::optional<Model> model_;
+  std::vector<std::string> notes_;
   std::vector<NamedTensor> inputs_;  // Those that have been read.
 };
 

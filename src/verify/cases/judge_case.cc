@@ -213,7 +213,7 @@ class CaseJudge {
 
   // One wrong output fails the case, even if another cannot be judged.
   CaseResult judge_outputs(const std::vector<Result<Tensor>>& given) {
-    CaseResult result{.outcome = Outcome::passed};
+    CaseResult result{.outcome = Outcome::passed, .notes = run_.notes()};
     Status unjudged;
     for (std::size_t k = 0; k < given.size(); ++k) {
       Result<Judgement> judgement = guarded([&] { return judge_output(k, given[k]); });

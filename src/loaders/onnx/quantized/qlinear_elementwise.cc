@@ -97,7 +97,8 @@ void quantized_softmax(Lowering& op, const OnnxNode& node) {
   const Value sum = emit(ops::StepwiseSum{{{.size = rows.extent}}}, {e});
   const Value steps = to_float64(e) * to_float64(unary(ops::Unary::floor, 1 / y.scale)) / to_float64(sum);
   const Value result =
-      quantize(op, {SiteKind::softmax, y.type()}, {y.type(), float64}, steps, scalar_like(steps, 1), y.zero);
+      quantize(op, {SiteKind::softmax, y.type()}, {.type = y.type(), .precision = float64, .multiply = true}, steps,
+               scalar_like(steps, 1), y.zero);
   op.set_output(0, reshape(result, shape));
 }
 
