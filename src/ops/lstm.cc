@@ -66,16 +66,18 @@ class Cell {
 
   State operator()(Row x, const State& previous) const {
     const Vector& c = previous.cell;
-    Vector i = values_of(input_gate, x, previous.hidden, c);
-    Vector f = values_of(forget_gate, x, previous.hidden, c);
+    Vector h = previous.hidden;
+    if (op_.hidden_rows) round_to_row_steps(h, *op_.hidden_rows);
+    Vector i = values_of(input_gate, x, h, c);
+    Vector f = values_of(forget_gate, x, h, c);
     if (op_.coupling == Lstm::input_from_forget) i = one_minus(f);
     if (op_.coupling == Lstm::forget_from_input) f = one_minus(i);
-    Vector g = values_of(cell_gate, x, previous.hidden, c);
+    Vector g = values_of(cell_gate, x, h, c);
 
     State next{.hidden = Vector(units_), .cell = Vector(units_)};
     for (Dim u = 0; u < units_; ++u) next.cell[u] = clipped(f[u] * c[u] + i[u] * g[u], op_.cell_clip);
 
-    Vector o = values_of(output_gate, x, previous.hidden, op_.output_peephole_reads_previous_cell ? c : next.cell);
+    Vector o = values_of(output_gate, x, h, op_.output_peephole_reads_previous_cell ? c : next.cell);
     for (Dim u = 0; u < units_; ++u) next.hidden[u] = o[u] * op_.cell_activation(next.cell[u]);
     if (projection_) next.hidden = project(*projection_, next.hidden);
 
@@ -98,7 +100,8 @@ class Cell {
     return a;
   }
 
-  Vector project(const Matrix& weights, Row hidden) const {
+  Vector project(const Matrix& weights, Vector hidden) const {
+    if (op_.projected_rows) round_to_row_steps(hidden, *op_.projected_rows);
     Vector output(projection_bias_.size());
     for (Dim o = 0; o < std::ssize(output); ++o) {
       output[o] = clipped(add_products(0, weights.row(o), hidden) + projection_bias_[o], op_.projection_clip);

@@ -1,8 +1,11 @@
 // The long short-term memory layer, in floats.
 #pragma once
 
+#include <optional>
+
 #include "ops/activation.h"
 #include "ops/recurrence.h"
+#include "quant/row_quantization.h"
 
 namespace qref::ops {
 
@@ -46,6 +49,9 @@ struct Lstm {
   bool output_peephole_reads_previous_cell = false;
   /// In R h, h is first quantized to uint8 and dequantized, with one scale and zero point for the whole batch.
   bool quantize_hidden = false;
+  // If set, each row that meets R, or Wp, first goes through round_to_row_steps().
+  std::optional<RowRange> hidden_rows;
+  std::optional<RowRange> projected_rows;
 
   Specs infer(InputSpecs in) const;
   double work(InputSpecs in, InputSpecs out) const;

@@ -114,8 +114,13 @@ void accumulate(const QuantizedLstm& op, std::string_view part, const Tensor& we
         accumulator.add_product(x.data<std::int8_t>()[b * depth + k], zero, weights.data<std::int8_t>()[r * depth + k],
                                 0);
       }
-      const std::int64_t sum = accumulator.finish(bias ? bias.data<std::int32_t>()[r] : 0, b * rows + r, shape);
-      sums[b * rows + r] = Int32Math{op, part, b * rows + r}.fit(must_fit ? sum : wrap(sum, int32), "the accumulator");
+      const std::int32_t row_bias = bias ? bias.data<std::int32_t>()[r] : 0;
+      const std::int64_t sum = accumulator.finish(row_bias, b * rows + r, shape);
+      if (must_fit && !fits(sum, int32)) {
+        unpredictable("{}, element {}: the accumulator is {}, outside int32{}", part, b * rows + r, sum,
+                      explain_overflow(sum - row_bias, fits(sum - row_bias, int32), row_bias));
+      }
+      sums[b * rows + r] = static_cast<std::int32_t>(sum);
     }
   }
 }
@@ -208,6 +213,26 @@ std::span<const std::int16_t> coupled_input_gate(std::span<const std::int16_t> f
   const auto values = of_gate<std::int16_t>(out[Out::kGateValues], input_gate);
   std::ranges::transform(forget, values.begin(), [](std::int16_t f) { return static_cast<std::int16_t>(32767 - f); });
   return values;
+}
+
+/// Drops the first axis.
+Spec of_one_step(Spec steps) {
+  steps.shape.erase(steps.shape.begin());
+  return steps;
+}
+
+/// steps[time], which shares its elements.
+Tensor view_of_step(const Tensor& steps, Dim time) {
+  const std::size_t bytes = steps.byte_size() / steps.dim(0);
+  const Spec step = of_one_step(spec_of(steps));
+  return unwrap(Tensor::view(step.type, step.shape, steps.data<std::byte>() + time * bytes, bytes));
+}
+
+/// The operands of a sequence's cell.
+Specs of_cell(InputSpecs in) {
+  Specs specs(in.begin(), in.end());
+  specs[In::kInput] = of_one_step(in[In::kInput]);
+  return specs;
 }
 
 }  // namespace
@@ -327,6 +352,38 @@ void QuantizedLstm::write_output(Inputs in, Outputs out) const {
     const std::int32_t value = math.scale_to_output(sums.data<std::int32_t>()[j], projection_multiplier, output_zero);
     output[j] = saturated<std::int8_t>(std::clamp(value, projection_range.low, projection_range.high));
   }
+}
+
+Specs QuantizedLstmSequence::infer(InputSpecs in) const {
+  require(in[In::kInput].rank() == 3, "the input has shape {}, expected rank 3", in[In::kInput].shape);
+  Specs results = cell.infer(of_cell(in));
+  for (Spec& result : results) result.shape.insert(result.shape.begin(), in[In::kInput].dim(0));
+  return results;
+}
+
+double QuantizedLstmSequence::work(InputSpecs in, InputSpecs /*out*/) const {
+  const Specs operands = of_cell(in);
+  return counted_extent(in[In::kInput], 0) * cell.work(operands, cell.infer(operands));
+}
+
+void QuantizedLstmSequence::run(Inputs in, Outputs out) const {
+  for_each_step(in, out, [this](Inputs operands, Outputs results) {
+    cell.run(operands, results);
+    return true;
+  });
+}
+
+bool QuantizedLstmSequence::for_each_step(Inputs in, Outputs out, const std::function<bool(Inputs, Outputs)>& step) {
+  std::vector<Tensor> operands(in.begin(), in.end());
+  std::vector<Tensor> results(out.size());
+  for (Dim time = 0; time < in[In::kInput].dim(0); ++time) {
+    operands[In::kInput] = view_of_step(in[In::kInput], time);
+    std::ranges::transform(out, results.begin(), [&](const Tensor& steps) { return view_of_step(steps, time); });
+    if (!step(operands, results)) return false;
+    operands[In::kPreviousOutput] = results[Out::kOutput];
+    operands[In::kPreviousCell] = results[Out::kCell];
+  }
+  return true;
 }
 
 }  // namespace qref::ops

@@ -1,8 +1,9 @@
-// One step of an LSTM in integers: 8-bit input, weights and output, 16-bit gates and cell state.
+// An LSTM in integers: 8-bit input, weights and output, 16-bit gates and cell state.
 #pragma once
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <optional>
 
 #include "ops/accumulator.h"
@@ -11,7 +12,7 @@
 
 namespace qref::ops {
 
-/// B is the batch, I the input size, U the number of units and O the output size. S(v, m) is v * m, rounded,
+/// One step. B is the batch, I the input size, U the number of units and O the output size. S(v, m) is v * m, rounded,
 /// R(v, n) is v / 2^n with halves away from zero, and satN clamps to N signed bits.
 ///
 ///   1. Gate sum    a = sat16(S(W (x - input_zero) + bias, input))
@@ -118,6 +119,20 @@ struct QuantizedLstm {
 
   /// Step 7: from the hidden state or the projection's accumulators in `out` to its output.
   void write_output(Inputs in, Outputs out) const;
+};
+
+/// The cell at each of T steps, from the state that the step before left. It has the cell's operands and results, but
+/// x and every result have a first axis of T.
+struct QuantizedLstmSequence {
+  static constexpr Traits kTraits{.name = "QuantizedLstmSequence"};
+  QuantizedLstm cell;
+
+  Specs infer(InputSpecs in) const;
+  double work(InputSpecs in, InputSpecs out) const;
+  void run(Inputs in, Outputs out) const;
+
+  /// Calls `step` with the cell's operands and results at each step in turn. Stops and gives false if `step` does.
+  static bool for_each_step(Inputs in, Outputs out, const std::function<bool(Inputs, Outputs)>& step);
 };
 
 }  // namespace qref::ops

@@ -17,9 +17,11 @@ void Rnn::run(Inputs in, Outputs out) const {
   const Weights weights(in);
   const Dim units = out[Out::kLastHidden].dim(1);
   run_sequence(in, out, {.reverse = reverse}, [&](Row x, const State& previous) {
+    Vector h = previous.hidden;
+    if (hidden_rows) round_to_row_steps(h, *hidden_rows);
     State next{.hidden = Vector(units)};
     for (Dim u = 0; u < units; ++u) {
-      next.hidden[u] = activation(weights.add_biases(weights.products(u, x, previous.hidden), u));
+      next.hidden[u] = activation(weights.add_biases(weights.products(u, x, h), u));
     }
     return next;
   });

@@ -1,8 +1,11 @@
 // The simple recurrent layer.
 #pragma once
 
+#include <optional>
+
 #include "ops/activation.h"
 #include "ops/recurrence.h"
+#include "quant/row_quantization.h"
 
 namespace qref::ops {
 
@@ -16,6 +19,7 @@ struct Rnn {
   ElementType type = ElementType::float32;  ///< Of the results.
   bool reverse = false;
   Activation activation;
+  std::optional<RowRange> hidden_rows;  ///< If set, each row of h first goes through round_to_row_steps().
 
   Specs infer(InputSpecs in) const;
   double work(InputSpecs in, InputSpecs out) const;

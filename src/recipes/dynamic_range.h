@@ -4,15 +4,10 @@
 #include <string>
 
 #include "graph/lowering.h"
+#include "quant/row_quantization.h"
 #include "recipes/quantized.h"
 
 namespace qref {
-
-/// How a row's scale s and zero point z follow from its values. A row of zeros has s = 1 and z = 0.
-enum class RowRange {
-  symmetric,   ///< With t = max |x|: s = f32(t / 127), z = 0 and q = round(f32(x f32(127 / t))).
-  asymmetric,  ///< The range of x and 0 spans 255 steps, z is whole, and q = round(f32(z + x f32(1 / s))).
-};
 
 /// Quantizes each row of x [..., K] by itself. The scale is [..., 1], and so is the zero point unless it is the scalar
 /// 0. It is a site with this label, and exposes the quantized values as the state of that name.

@@ -43,7 +43,7 @@ Value curve(ops::FixedPointCurve::Function function, Value x) {
   return emit(ops::FixedPointCurve{.function = function, .integer_bits = 3}, {x});
 }
 
-Value basic_gate(Lowering& op, const BasicQuantizedLstm& cell, QuantizedLstm::Gate gate, Value inputs) {
+Value basic_gate_sum(Lowering& op, const BasicQuantizedLstm& cell, QuantizedLstm::Gate gate, Value inputs) {
   const Site site{SiteKind::recurrent, uint8, std::string(kGateLabels[gate])};
   const Value weights = transpose(cell.weights[gate], {1, 0});
   const Value accumulator = emit(ops::MatMul{int32, accumulation(op, site, int32)},
@@ -52,10 +52,7 @@ Value basic_gate(Lowering& op, const BasicQuantizedLstm& cell, QuantizedLstm::Ga
   op.expose(InnerRole::accumulator, accumulator, site);
   const Value sum = requantize(op, site, accumulator, ScaleRatio{cell.bias_scale * 0x1p12}, scalar(inputs, int16, 0));
   op.expose_state(site.label + "_sum", sum);
-  const Value value =
-      curve(gate == QuantizedLstm::cell_gate ? ops::FixedPointCurve::tanh : ops::FixedPointCurve::sigmoid, sum);
-  op.expose_state(site.label, value);
-  return value;
+  return sum;
 }
 
 }  // namespace
@@ -85,8 +82,7 @@ QuantizedLstmCell::QuantizedLstmCell(Lowering& op, const QuantizedLstmParameters
   for (const Gate gate : QuantizedLstm::kGates) {
     if (parameters.gates[gate].input.stored) lstm.multipliers[gate] = gate_multipliers(parameters.gates[gate]);
   }
-  lstm.peephole_rows_of_output_size =
-      parameters.gates[Gate::output_gate].peephole.stored && has_quirk(Quirk::peephole_stride);
+  if (parameters.gates[Gate::output_gate].peephole.stored && has_quirk(Quirk::peephole_stride)) set_peephole_stride();
   if (parameters.projection.stored) {
     lstm.projection_multiplier =
         factor_of({parameters.projection.scale, parameters.hidden.scale, parameters.output.scale});
@@ -148,7 +144,21 @@ std::int32_t QuantizedLstmCell::hidden_zero() const {
   return negated ? -zero : zero;
 }
 
-LstmState QuantizedLstmCell::step(Value x, const LstmState& previous) {
+// In a batch of one row, rows of O elements are the same as no peephole weights from O on.
+void QuantizedLstmCell::set_peephole_stride() {
+  const Value recurrent = parameters_.gates[Gate::output_gate].recurrent.stored;
+  const Dim units = recurrent.dim(0);
+  const Dim outputs = recurrent.dim(1);
+  attributes_.peephole_rows_of_output_size = !parameters_.rows_run_apart || outputs >= units;
+  if (attributes_.peephole_rows_of_output_size) return;
+  for (QuantizedLstmParameters::Gate& gate : parameters_.gates) {
+    Value& weights = gate.peephole.stored;
+    if (weights)
+      weights = concat({slice(weights, 0, 0, outputs), broadcast(scalar_like(weights, 0), {units - outputs})}, 0);
+  }
+}
+
+Values QuantizedLstmCell::operands(Value x, const LstmState& previous) const {
   using In = QuantizedLstm::In;
   Values in(In::kCount);
   in[In::kInput] = x;
@@ -164,7 +174,16 @@ LstmState QuantizedLstmCell::step(Value x, const LstmState& previous) {
   }
   in[In::kProjectionWeights] = parameters_.projection.stored;
   in[In::kProjectionBias] = parameters_.projection_bias;
-  last_results_ = emit_all(attributes_, in);
+  return in;
+}
+
+LstmState QuantizedLstmCell::step(Value x, const LstmState& previous) {
+  last_results_ = emit_all(attributes_, operands(x, previous));
+  return {last_results_[QuantizedLstm::Out::kOutput], last_results_[QuantizedLstm::Out::kCell]};
+}
+
+LstmSteps QuantizedLstmCell::sequence(Value x, const LstmState& initial) {
+  last_results_ = emit_all(ops::QuantizedLstmSequence{attributes_}, operands(x, initial));
   return {last_results_[QuantizedLstm::Out::kOutput], last_results_[QuantizedLstm::Out::kCell]};
 }
 
@@ -178,13 +197,16 @@ void QuantizedLstmCell::expose_factor(const std::string& label, const QuantizedL
   op_.expose(InnerRole::shift, op_.constant(tensor_of_integers(int32, {}, {factor.shift})), at);
 }
 
-void QuantizedLstmCell::expose_working() const {
+void QuantizedLstmCell::expose_working(const SourceLayout& to_source_layout) const {
   using Out = QuantizedLstm::Out;
   for (const Gate gate : QuantizedLstm::kGates) {
     const std::string label(kGateLabels[gate]);
     const QuantizedLstmParameters::Gate& given = parameters_.gates[gate];
     const QuantizedLstm::GateMultipliers& factors = attributes_.multipliers[gate];
-    const auto of_gate = [&](int result) { return remove_axes(slice(last_results_.at(result), 0, gate, 1), {0}); };
+    const auto of_gate = [&](int result) {
+      const Value all = last_results_.at(result);
+      return to_source_layout(remove_axes(slice(all, all.rank() - 3, gate, 1), {all.rank() - 3}));
+    };
     if (given.input.stored) {
       op_.expose(InnerRole::accumulator, of_gate(Out::kInputAccumulators), site().labelled(label + "_input"));
       op_.expose(InnerRole::accumulator, of_gate(Out::kRecurrentAccumulators), site().labelled(label + "_recurrent"));
@@ -197,23 +219,30 @@ void QuantizedLstmCell::expose_working() const {
     op_.expose_state(label, of_gate(Out::kGateValues));
   }
   expose_factor("hidden", attributes_.hidden_multiplier);
-  op_.expose_state("hidden", last_results_[Out::kHidden]);
+  op_.expose_state("hidden", to_source_layout(last_results_[Out::kHidden]));
   if (parameters_.projection.stored) {
-    op_.expose(InnerRole::accumulator, last_results_[Out::kProjectionAccumulators], site().labelled("projection"));
+    op_.expose(InnerRole::accumulator, to_source_layout(last_results_[Out::kProjectionAccumulators]),
+               site().labelled("projection"));
     expose_factor("projection", attributes_.projection_multiplier);
   }
 }
 
 // The gates have no integer bits and the cell state has 4. Doubling it gives tanh the 3 that it reads.
-LstmState basic_quantized_lstm_step(Lowering& op, const BasicQuantizedLstm& cell, Value inputs, Value previous_cell) {
-  const Value i = basic_gate(op, cell, QuantizedLstm::input_gate, inputs);
-  const Value f = basic_gate(op, cell, QuantizedLstm::forget_gate, inputs);
-  const Value g = basic_gate(op, cell, QuantizedLstm::cell_gate, inputs);
-  const Value o = basic_gate(op, cell, QuantizedLstm::output_gate, inputs);
+BasicLstmStep basic_quantized_lstm_step(Lowering& op, const BasicQuantizedLstm& cell, Value inputs,
+                                        Value previous_cell) {
+  std::array<Value, 4> sums;
+  std::array<Value, 4> gates;
+  for (const QuantizedLstm::Gate gate : QuantizedLstm::kGates) {
+    sums[gate] = basic_gate_sum(op, cell, gate, inputs);
+    gates[gate] = curve(gate == QuantizedLstm::cell_gate ? ops::FixedPointCurve::tanh : ops::FixedPointCurve::sigmoid,
+                        sums[gate]);
+    op.expose_state(std::string(kGateLabels[gate]), gates[gate]);
+  }
+  const auto [i, f, g, o] = gates;
   const Value added = rounding_shift(fixed_point_product(i, g), 4, int16);
   const Value c = saturating_sum(added, fixed_point_product(f, previous_cell));
   const Value hidden = fixed_point_product(o, curve(ops::FixedPointCurve::tanh, saturating_sum(c, c)));
-  return {rounding_shift(hidden, 8, uint8, 128), c};
+  return {{rounding_shift(hidden, 8, uint8, 128), c}, sums};
 }
 
 }  // namespace qref

@@ -18,6 +18,12 @@ struct LstmState {
   Value cell;
 };
 
+/// The state after each of T steps: [T, B, O] and [T, B, U].
+struct LstmSteps {
+  Value outputs;
+  Value cells;
+};
+
 /// A cell with int8 inputs, weights and outputs, and an int16 state. ops/quantized_lstm.h has the shapes and the steps.
 struct QuantizedLstmParameters {
   /// Symmetric weights, or none.
@@ -47,6 +53,7 @@ struct QuantizedLstmParameters {
   float cell_scale;  ///< It has a power_of_two_exponent() from -15 to -9.
   float cell_clip;   ///< A clip is off unless it is positive.
   float projection_clip;
+  bool rows_run_apart = false;  ///< Each row is a batch of its own, which shows with Quirk::peephole_stride.
 };
 
 class QuantizedLstmCell {
@@ -58,8 +65,11 @@ class QuantizedLstmCell {
 
   LstmState step(Value x, const LstmState& previous);
 
-  /// Exposes the multipliers, and the sums, gates and hidden state of the last step.
-  void expose_working() const;
+  /// x is [T, B, I].
+  LstmSteps sequence(Value x, const LstmState& initial);
+
+  /// Exposes the multipliers, and the sums, gates and hidden state of that step or sequence.
+  void expose_working(const SourceLayout& to_source_layout = std::identity{}) const;
 
  private:
   using Gate = ops::QuantizedLstm::Gate;
@@ -70,6 +80,8 @@ class QuantizedLstmCell {
   std::optional<std::int32_t> clip_in_steps(float clip, float scale, float most) const;
   ops::QuantizedLstm::Range projection_range() const;
   std::int32_t hidden_zero() const;
+  void set_peephole_stride();
+  Values operands(Value x, const LstmState& previous) const;
   void expose_factor(const std::string& label, const ops::QuantizedLstm::Factor& factor) const;
 
   Lowering& op_;
@@ -88,7 +100,12 @@ struct BasicQuantizedLstm {
   float bias_scale;
 };
 
+struct BasicLstmStep : LstmState {
+  std::array<Value, 4> sums;  ///< As the gates' curves read them.
+};
+
 /// `inputs` is [batch, n]: the cell's input and its previous output, side by side. Exposes each gate's working.
-LstmState basic_quantized_lstm_step(Lowering& op, const BasicQuantizedLstm& cell, Value inputs, Value previous_cell);
+BasicLstmStep basic_quantized_lstm_step(Lowering& op, const BasicQuantizedLstm& cell, Value inputs,
+                                        Value previous_cell);
 
 }  // namespace qref

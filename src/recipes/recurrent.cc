@@ -6,6 +6,7 @@
 #include "ops/lstm.h"
 #include "ops/products.h"
 #include "recipes/activations.h"
+#include "recipes/requantize.h"
 #include "tensor/error.h"
 
 namespace qref {
@@ -119,6 +120,34 @@ SvdfResults float_svdf(const Svdf& layer) {
   Value sum = remove_axes(reduce(ops::Binary::add, terms, {2}), {2});
   if (layer.bias) sum = sum + to_float64(layer.bias);
   return {cast(activated(layer.activation, sum), layer.x.type()), cast(memory, layer.x.type())};
+}
+
+SvdfResults quantized_svdf(Lowering& op, const Svdf& layer, const SvdfQuantization& units) {
+  using enum ElementType;
+  const Site site{.kind = SiteKind::recurrent,
+                  .type = layer.x.type(),
+                  .own = {.derivation = Derivation::binary64, .accumulation = ops::Accumulation::wraps}};
+  const ops::MatMul product{int32, accumulation(op, site, int32)};
+  const Value features = emit(product, {layer.x, transpose(layer.feature_weights, {1, 0}), {}, units.x.zero, {}});
+  op.expose(InnerRole::accumulator, features, "response");
+  const double memory_scale = known_float(units.memory.scale);
+  const Value response = requantize(op, site.labelled("response"), features,
+                                    ScaleRatio{known_float(units.x.scale), units.feature_scale, memory_scale},
+                                    scalar_like(units.memory.zero, 0));
+  const Value stored = binary(ops::Binary::add, response, units.memory.zero, Overflow::wrap);
+  const Value memory = concat({layer.older_responses, insert_axis(stored, 2)}, 2);
+
+  // One product for each unit: [batch, terms] by [terms, 1].
+  const Dim batch = layer.x.dim(0);
+  const Dim unit_count = layer.time_weights.dim(0) / layer.rank;
+  const Dim terms = layer.rank * memory.dim(2);
+  const Value by_unit = transpose(reshape(memory, {batch, unit_count, terms}), {1, 0, 2});
+  const Value weights = reshape(layer.time_weights, {unit_count, terms, 1});
+  const Value sums = emit(product, {by_unit, weights, along_axis(layer.bias, 0, 3), units.memory.zero, {}});
+  const Value total = transpose(remove_axes(sums, {2}), {1, 0});
+  op.expose(InnerRole::accumulator, total);
+  const ScaleRatio to_output{memory_scale, units.time_scale, known_float(units.output.scale)};
+  return {requantize(op, site, total, to_output, units.output.zero), memory};
 }
 
 }  // namespace qref

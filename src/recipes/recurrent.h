@@ -8,6 +8,7 @@
 
 #include "graph/lowering.h"
 #include "ops/activation.h"
+#include "recipes/quantized.h"
 
 namespace qref {
 
@@ -71,5 +72,17 @@ struct SvdfResults {
   Value memory;  ///< [batch, filters, slots]: the older responses, and then this step's.
 };
 SvdfResults float_svdf(const Svdf& layer);
+
+struct SvdfQuantization {
+  Encoding x;
+  float feature_scale;
+  float time_scale;
+  Encoding memory;  ///< int16 or int8, like the time weights.
+  Encoding output;
+};
+
+/// With S a requantization, a response is S(F x^; s_x s_F / s_memory), saturated, plus the memory's zero point, which
+/// wraps. The output is S(sum; s_memory s_T / s_output), of a sum that wraps in int32. There is no activation.
+SvdfResults quantized_svdf(Lowering& op, const Svdf& layer, const SvdfQuantization& units);
 
 }  // namespace qref

@@ -248,8 +248,20 @@ Twin quantized_lstm_twin(const ops::QuantizedLstm& op, const Slot& slot) {
   const bool usual_scaling = !op.float_type && op.second_rounding == Rounding::half_away && !op.zero_before_round;
   const bool usual_sums =
       op.accumulation == ops::Accumulation::total_fits || op.accumulation == ops::Accumulation::wraps;
-  if (!usual_scaling || !usual_sums || op.peephole_rows_of_output_size) return {};
+  const bool usual_peepholes =
+      !op.peephole_rows_of_output_size || slot.in[In::kPreviousOutput].shape == slot.in[In::kPreviousCell].shape;
+  if (!usual_scaling || !usual_sums || !usual_peepholes) return {};
   return {"QuantizedLstm", LstmTwin(op, slot)};
+}
+
+// One twin of the cell serves every step, so the weights are packed once.
+Twin quantized_lstm_sequence_twin(const ops::QuantizedLstmSequence& op, const Slot& slot) {
+  Twin cell = quantized_lstm_twin(op.cell, slot);
+  if (!cell.run) return {};
+  return {"QuantizedLstmSequence", [step = std::move(cell.run)](ops::Inputs in, ops::Outputs out, Workers& workers) {
+            return ops::QuantizedLstmSequence::for_each_step(
+                in, out, [&](ops::Inputs operands, ops::Outputs results) { return step(operands, results, workers); });
+          }};
 }
 
 }  // namespace qref::tuned

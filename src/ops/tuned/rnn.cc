@@ -99,7 +99,8 @@ class RnnTwin {
 
 Twin rnn_twin(const ops::Rnn& op, const Slot& slot) {
   const auto is_covered = [](const Operand& operand) { return !operand || is_wide_float(operand.type); };
-  if (op.type != float32 || !std::all_of(slot.in.begin(), slot.in.begin() + In::kLengths, is_covered)) return {};
+  if (op.type != float32 || op.hidden_rows || !std::all_of(slot.in.begin(), slot.in.begin() + In::kLengths, is_covered))
+    return {};
   return {"Rnn", RnnTwin(op, slot)};
 }
 

@@ -83,6 +83,7 @@ constexpr std::array kTwins{
     &row<ops::Gelu, is_float32_erf_form, gelu_twin>,
     &row<ops::Rnn, always, rnn_twin>,
     &row<ops::QuantizedLstm, always, quantized_lstm_twin>,
+    &row<ops::QuantizedLstmSequence, always, quantized_lstm_sequence_twin>,
     &row<ops::Binary, always, binary_twin>,
     &row<ops::Clamp, has_scalar_bounds, clamp_twin>,
     &row<ops::Reduce, is_int32_sum, reduce_twin>,
