@@ -178,7 +178,8 @@ TEST_CASE("Rnn equals the plain kernel", "[tuned]") {
 
 TEST_CASE("QuantizedLstm equals the plain kernel, in its working and its verdicts too", "[tuned]") {
   using Lstm = ops::QuantizedLstm;
-  const auto ran = trials(120, [](Trial& t) {
+  const bool is_sequence = GENERATE(false, true);
+  const auto ran = trials(120, [&](Trial& t) {
     const Dim batch = t.between(1, 8);
     const Dim inputs = t.between(1, 40);
     const Dim units = t.between(1, 70);
@@ -203,7 +204,8 @@ TEST_CASE("QuantizedLstm equals the plain kernel, in its working and its verdict
     if (t.one_in(2)) op.projection_range = {-300, 90};
 
     Values in(Lstm::In::kCount);
-    in[Lstm::In::kInput] = t.input(t.some_integers(int8, {batch, inputs}));
+    const Shape input_shape = is_sequence ? Shape{t.between(1, 3), batch, inputs} : Shape{batch, inputs};
+    in[Lstm::In::kInput] = t.input(t.some_integers(int8, input_shape));
     in[Lstm::In::kPreviousOutput] = t.input(t.some_integers(int8, {batch, outputs}));
     in[Lstm::In::kPreviousCell] = t.input(t.some_integers(int16, {batch, units}));
     const bool constant = t.one_in(2);
@@ -222,9 +224,9 @@ TEST_CASE("QuantizedLstm equals the plain kernel, in its working and its verdict
     if (projection) in[Lstm::In::kProjectionWeights] = weights(t.some_integers(int8, {outputs, units}));
     if (projection && t.one_in(2))
       in[Lstm::In::kProjectionBias] = weights(t.some_integers(int32, {outputs}, -9000, 9000));
-    return emit_all(op, in);
+    return is_sequence ? emit_all(ops::QuantizedLstmSequence{op}, in) : emit_all(op, in);
   });
-  CHECK(ran.count("QuantizedLstm") > 80);
+  CHECK(ran.count(is_sequence ? "QuantizedLstmSequence" : "QuantizedLstm") > 80);
   CHECK(ran.count("unpredictable") > 5);
 }
 

@@ -96,7 +96,8 @@ LstmSteps float_lstm(const Op& op, const LstmInputs& at, const Operands& given, 
   };
   const auto vector = [&](Dim index) { return input_of(op, index, float32, {units}); };
   const auto elementwise = [&](Dim index) { return weights.elementwise(index, {units}); };
-  const auto diagonal = [&](Dim index) { return diagonal_matrix(elementwise(index)); };
+  const auto diagonal = [&](Dim index) { return diagonal_matrix(vector(index)); };
+  // Diagonals are float32 even in a dynamic-range layer.
   const bool has_diagonals = op.input(*given.recurrent[output_gate]).rank() == 1;
 
   RecurrentOperands operands{.input = weights.operand(direction),
