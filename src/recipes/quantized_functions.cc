@@ -168,6 +168,7 @@ Value quantized_hard_swish(Lowering& op, const Quantized& x, const Encoding& y) 
 
 // An exponential has 31 fraction bits, and their sum 19. So a result of n bits is exponential / sum * 2^(n - 12).
 Value quantized_softmax(Lowering& op, const Quantized& x, const QuantizedSoftmax& how) {
+  if (x.stored.size() == 0) return cast(x.stored, how.type);
   const Site site{SiteKind::softmax, x.stored.type()};
   const Exponentials exponentials(op, x, how.axis, how.beta);
   const Value sum = exponentials.sum(op);

@@ -84,6 +84,7 @@ LstmSteps table_lstm(Lowering& op, const QuantizedLstmParameters& parameters, Va
 
   // The input's terms do not depend on the state, so they are worked out for all steps at once, in the source's layout.
   const Value source_x = to_source_layout(x);
+  // A source holds one step, or a sequence whose first two axes it may have exchanged.
   const auto as_steps = [&](Value v) { return v.rank() == 2 ? insert_axis(v, 0) : to_source_layout(v); };
   Values input_terms;
   Values recurrent_weights;
@@ -125,6 +126,7 @@ LstmSteps table_lstm(Lowering& op, const QuantizedLstmParameters& parameters, Va
     op.expose_state(label + "_sum", of_gate(Out::kGateSums));
     op.expose_state(label, of_gate(Out::kGateValues));
   }
+  op.expose_state("hidden", to_source_layout(out[Out::kHidden]));
   return {out[Out::kHidden], out[Out::kCell]};
 }
 

@@ -79,11 +79,12 @@ Detections suppress(const Op& op, Value boxes, Value scores, Dim per_class, Dim 
   return detections;
 }
 
-/// The `count` best classes of a box, the lowest first among equals.
+/// The `count` best classes of a box, the lowest first among equals. A NaN is the worst score.
 Detections best_classes(const Tensor& scores, Dim box, Dim count) {
   Detections classes;
   for (Dim c = 0; c < scores.dim(1); ++c) classes.push_back({box, c, scores.data<float>()[box * scores.dim(1) + c]});
-  std::ranges::stable_sort(classes, std::ranges::greater{}, &Detection::score);
+  const auto merit = [](const Detection& one) { return std::isnan(one.score) ? -HUGE_VAL : one.score; };
+  std::ranges::stable_sort(classes, std::ranges::greater{}, merit);
   classes.resize(std::min(count, scores.dim(1)));
   return classes;
 }
