@@ -48,7 +48,7 @@ void lower_log_softmax(Op& op) {
 
 void lower_l2_normalization(Op& op) {
   const Dim axis = last_axis(op);
-  require(op.activation() == FusedActivation::none, "it has a fused activation, expected NONE");
+  require(op.integer("fused_activation_function") == 0, "it has a fused activation, expected NONE");
   if (has_floats(op)) {
     constexpr float kLeastNorm = 1e-6F;
     const Value wide = to_float64(op.input());
