@@ -59,7 +59,7 @@ install(FILES ${qref_BINARY_DIR}/package/qref.pc DESTINATION ${CMAKE_INSTALL_LIB
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR DEB)
   set(CPACK_PACKAGE_CONTACT "The qref authors")
-  set(CPACK_PACKAGE_DESCRIPTION "The command, library and headers, for NNAPI, WebNN, TOSA and ONNX models.")
+  set(CPACK_PACKAGE_DESCRIPTION "The command, library and headers, for NNAPI, WebNN, TOSA, ONNX and TFLite models.")
   set(CPACK_STRIP_FILES ON)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)

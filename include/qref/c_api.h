@@ -107,6 +107,7 @@ QREF_API int qref_set_input_bytes(qref_context* context, qref_interpreter* inter
 QREF_API int qref_set_random_inputs(qref_context* context, qref_interpreter* interpreter, unsigned long long seed);
 QREF_API int qref_keep(qref_context* context, qref_interpreter* interpreter, const char* name);
 QREF_API int qref_run(qref_context* context, qref_interpreter* interpreter);
+QREF_API int qref_reset_variables(qref_context* context, qref_interpreter* interpreter);
 
 /// The last run's notes: one for each entry of the arithmetic that had no effect. A string lasts until the next run.
 /// For a null interpreter or an index that it lacks, these give -1 or "".

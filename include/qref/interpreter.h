@@ -67,7 +67,7 @@ class QREF_API Interpreter {
 
   Status run() noexcept;
 
-  /// Gives TOSA's variables, which last from one run to the next, their first values again.
+  /// Gives the variables of TOSA and TFLite, which last from one run to the next, their first values again.
   void reset_variables() noexcept;
 
   /// The last run's outputs, in the order of Model::outputs(). They stay valid for as long as a copy is held.

@@ -28,6 +28,13 @@ struct DerivedConstant {
   Tensor value;
 };
 
+/// A second name for an input or an output, as a TFLite signature gives. It serves wherever the tensor's name does.
+struct Alias {
+  std::string name;
+  std::string tensor;
+  bool is_input = false;
+};
+
 /// A checked model of any format. It never changes, so threads may share it, and copies are cheap.
 class QREF_API Model {
  public:
@@ -52,6 +59,9 @@ class QREF_API Model {
 
   const std::vector<TensorInfo>& inputs() const noexcept;
   const std::vector<TensorInfo>& outputs() const noexcept;
+
+  /// Those that the file gives, less any that is a tensor's own name or an earlier alias on the same side.
+  const std::vector<Alias>& aliases() const noexcept;
 
   /// Constants that a caller may bind by name: ONNX initializers that are listed as inputs, and WebNN constants.
   const std::vector<TensorInfo>& replaceable_constants() const noexcept;

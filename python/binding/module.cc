@@ -154,6 +154,14 @@ void bind_model(py::module_& module) {
       .def("graph_count", get<&Model::graph_count, Model>)
       .def("inputs", get<&Model::inputs, Model>)
       .def("outputs", get<&Model::outputs, Model>)
+      .def("input_aliases",
+           [](const Model& self) {
+             py::dict names;
+             for (const Alias& alias : self.aliases()) {
+               if (alias.is_input) names[to_python(alias.name)] = to_python(alias.tensor);
+             }
+             return names;
+           })
       .def("replaceable_constants", get<&Model::replaceable_constants, Model>)
       .def("tensors", get<&Model::tensors, Model>)
       .def("operations", get<&Model::operations, Model>)
@@ -185,6 +193,7 @@ void bind_interpreter(py::module_& module) {
       .def("keep", [](Interpreter& self, const std::string& name) { check(self.keep(name)); })
       .def("keep_all", [](Interpreter& self) { self.keep_all(); })
       .def("run", [](Interpreter& self) { check(without_lock([&] { return self.run(); })); })
+      .def("reset_variables", [](Interpreter& self) { self.reset_variables(); })
       .def("outputs", get<&Interpreter::outputs, Interpreter>)
       .def("kept", get<&Interpreter::kept, Interpreter>)
       .def("notes", get<&Interpreter::notes, Interpreter>)

@@ -1,4 +1,4 @@
-"""The exact outputs of NNAPI, WebNN, TOSA and ONNX models, on NumPy arrays.
+"""The exact outputs of NNAPI, WebNN, TOSA, ONNX and TFLite models, on NumPy arrays.
 
 Start with `load`. `diff` finds a device's first wrong bit, and `qref.testing` makes an assertion of that.
 `qref.onnx_backend` serves ONNX's own test runner.

@@ -29,7 +29,7 @@ def load(
     limits: Limits | None = None,
     name: str = "",
 ) -> Model:
-    """Loads and checks an NNAPI, WebNN, TOSA or ONNX model. The format is recognized from the content.
+    """Loads and checks an NNAPI, WebNN, TOSA, ONNX or TFLite model. The format is recognized from the content.
 
     Args:
         source: A path, or a file's bytes. ONNX's external data is found only beside a path.
@@ -146,11 +146,16 @@ class Model:
         return {info.name: info for info in self.replaceable_constants + self.inputs}
 
     def _to_inputs(self, values: Values | None, raw_bits: bool) -> dict[bytes, _native.Tensor]:
+        if isinstance(values, Mapping) and (aliases := self._native.input_aliases()):
+            for alias, name in aliases.items():
+                if alias in values and name in values:
+                    raise UsageError(f'the input "{name}" is given twice, once as "{alias}"')
+            values = {aliases.get(name, name): value for name, value in values.items()}
         return to_tensors(values, self.inputs, self._bindable, raw_bits)
 
 
 class Interpreter:
-    """Runs one model many times. It plans and packs weights once, and keeps TOSA's variables from run to run.
+    """Runs one model many times. It plans and packs weights once, and keeps its variables from run to run.
 
     Threads that share one take turns.
 
@@ -219,6 +224,11 @@ class Interpreter:
         """One for each entry of `arithmetic` that had no effect on the last run. That run also warned of each."""
         with self._lock:
             return self._native.notes()
+
+    def reset_variables(self) -> None:
+        """Gives the variables of a TOSA or TFLite model their first values again."""
+        with self._lock:
+            self._native.reset_variables()
 
     def _bind(self, given: dict[bytes, _native.Tensor]) -> None:
         for name, tensor in given.items():

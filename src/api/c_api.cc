@@ -77,7 +77,9 @@ const char* name_at(const std::vector<TensorInfo>& tensors, int index) {
 const TensorInfo* declared(const qref_model* model, const char* name) {
   if (model == nullptr || name == nullptr) return nullptr;
   const std::vector<TensorInfo>& tensors = model->value.tensors();
-  const auto found = std::ranges::find(tensors, name, &TensorInfo::name);
+  const Model::Contents& contents = model->value.contents();
+  auto found = std::ranges::find(tensors, contents.input_name(name), &TensorInfo::name);
+  if (found == tensors.end()) found = std::ranges::find(tensors, contents.output_name(name), &TensorInfo::name);
   return found == tensors.end() ? nullptr : &*found;
 }
 
@@ -224,7 +226,7 @@ int qref_set_input_bytes(qref_context* context, qref_interpreter* interpreter, c
                          long long byte_size) {
   return status_of(context, [&] {
     const Model::Contents& contents = not_null(interpreter, "interpreter")->model.contents();
-    const auto found = contents.bindable.find(not_null(name, "name"));
+    const auto found = contents.bindable.find(contents.input_name(not_null(name, "name")));
     if (found == contents.bindable.end()) {
       usage_error("the model has no input \"{}\"{}", name, suggestion(name, contents.inputs));
     }
@@ -259,6 +261,10 @@ int qref_note_count(const qref_interpreter* interpreter) {
 
 const char* qref_note(const qref_interpreter* interpreter, int index) {
   return 0 <= index && index < qref_note_count(interpreter) ? interpreter->notes[index].c_str() : "";
+}
+
+int qref_reset_variables(qref_context* context, qref_interpreter* interpreter) {
+  return status_of(context, [&] { of(interpreter).reset_variables(); });
 }
 
 int qref_get_tensor(qref_context* context, const qref_interpreter* interpreter, const char* name,

@@ -20,7 +20,7 @@ struct Interpreter::State {
       : model(of), contents(of.contents()), executor(contents.loaded.program, options, contents.options.limits) {}
 
   TensorId bindable(std::string_view name) const {
-    const auto found = contents.bindable.find(std::string(name));
+    const auto found = contents.bindable.find(contents.input_name(name));
     if (found != contents.bindable.end()) return found->second;
     const std::string near = suggestion(name, contents.inputs);
     usage_error("the model has no input \"{}\"{}", name,
@@ -179,13 +179,13 @@ Status Interpreter::set_random_inputs(std::uint64_t seed) noexcept {
 }
 
 Tensor Interpreter::input(std::string_view name) const {
-  const auto found = state_->contents.bindable.find(std::string(name));
+  const auto found = state_->contents.bindable.find(state_->contents.input_name(name));
   return found == state_->contents.bindable.end() ? Tensor() : state_->executor.given(found->second);
 }
 
 Status Interpreter::keep(std::string_view name) noexcept {
   return guarded([&] {
-    const std::string wanted(name);
+    const std::string wanted = state_->contents.output_name(name);
     state_->check_readable(wanted);
     if (state_->executor.keep_list().names.contains(wanted)) return;
     KeepList& list = state_->executor.change_keep_list();
@@ -218,7 +218,7 @@ std::vector<std::string> Interpreter::notes() const {
 std::vector<OperationTime> Interpreter::operation_times() const { return state_->executor.operation_times(); }
 
 Result<Tensor> Interpreter::tensor(std::string_view name) const noexcept {
-  return guarded([&] { return state_->tensor(std::string(name)); });
+  return guarded([&] { return state_->tensor(state_->contents.output_name(name)); });
 }
 
 std::vector<std::string> kernel_targets() { return tuned::target_names(); }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 #include "api/formats.h"
 #include "api/model_contents.h"
@@ -35,6 +36,12 @@ std::vector<std::string> names_of(const std::vector<TensorId>& ids, const Progra
   return names;
 }
 
+std::string unaliased(const std::vector<Alias>& aliases, std::string_view name, bool is_input) {
+  const auto found = std::ranges::find_if(
+      aliases, [&](const Alias& alias) { return alias.name == name && alias.is_input == is_input; });
+  return found == aliases.end() ? std::string(name) : found->tensor;
+}
+
 // The Levenshtein distance, computed row by row.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   Dims row = iota(std::ssize(b) + 1);
@@ -48,6 +55,9 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 }
 
 }  // namespace
+
+std::string Model::Contents::input_name(std::string_view given) const { return unaliased(aliases, given, true); }
+std::string Model::Contents::output_name(std::string_view given) const { return unaliased(aliases, given, false); }
 
 void check_options(const LoadOptions& options) {
   if (options.graph < 0) usage_error("graph {} was asked for, but graphs count from 0", options.graph);
@@ -71,11 +81,14 @@ Model make_model(LoadedModel loaded, const LoadOptions& options, const std::stri
   }
   auto model = std::make_shared<Model::Contents>(Model::Contents{std::move(loaded), name, options});
   const Program& program = model->program();
-  model->derived_constants = check_program(program, options.limits);
+  CheckedProgram checked = check_program(program, options.limits);
+  model->derived_constants = std::move(checked.derived_constants);
+  const std::vector<std::optional<Shape>>& expected_shapes = model->loaded.expected_output_shapes;
   for (TensorId id = 0; id < std::ssize(program.tensors); ++id) {
     const SourceTensor& tensor = program.tensors[id];
     TensorInfo& info = model->tensors.emplace_back(tensor.info);
     info.has_default = static_cast<bool>(tensor.value);
+    if (!expected_shapes.empty() && !info.shape) info.shape = checked.shapes[id];
     model->readable.emplace(info.name, id);
     if (!tensor.replaceable) continue;
     model->replaceable_constants.push_back(info);
@@ -88,6 +101,17 @@ Model make_model(LoadedModel loaded, const LoadOptions& options, const std::stri
   for (const TensorId id : program.outputs) {
     model->outputs.push_back(model->tensors[id]);
     model->readable[model->tensors[id].name] = id;
+  }
+  for (std::size_t k = 0; k < expected_shapes.size(); ++k) {
+    if (!model->outputs[k].shape) model->outputs[k].shape = expected_shapes[k];
+  }
+  std::set<std::pair<std::string, bool>> aliased;
+  for (const Alias& alias : model->loaded.aliases) {
+    const auto& own_names = alias.is_input ? model->bindable : model->readable;
+    if (!own_names.contains(alias.name) && own_names.contains(alias.tensor) &&
+        aliased.emplace(alias.name, alias.is_input).second) {
+      model->aliases.push_back(alias);
+    }
   }
   for (const Operation& operation : program.operations) {
     model->operations.push_back(
@@ -145,6 +169,7 @@ const std::vector<std::string>& Model::data_files() const noexcept { return cont
 std::int64_t Model::graph_count() const noexcept { return contents_->loaded.graph_count; }
 const std::vector<TensorInfo>& Model::inputs() const noexcept { return contents_->inputs; }
 const std::vector<TensorInfo>& Model::outputs() const noexcept { return contents_->outputs; }
+const std::vector<Alias>& Model::aliases() const noexcept { return contents_->aliases; }
 const std::vector<TensorInfo>& Model::replaceable_constants() const noexcept {
   return contents_->replaceable_constants;
 }

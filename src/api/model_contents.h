@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <unordered_map>
 #include <vector>
 
@@ -24,6 +25,12 @@ struct Model::Contents {
   /// A WebNN output may have an input's name, so what can be bound and what can be read are looked up apart.
   std::unordered_map<std::string, TensorId> bindable;
   std::unordered_map<std::string, TensorId> readable;
+
+  std::vector<Alias> aliases;
+
+  /// The name of the input, or of the output, that `given` is an alias of. If it is none, `given` itself.
+  std::string input_name(std::string_view given) const;
+  std::string output_name(std::string_view given) const;
 
   const Program& program() const { return *loaded.program; }
 };

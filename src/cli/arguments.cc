@@ -66,7 +66,7 @@ void add_running(CLI::App& app, Arguments& arguments) { add_options(app, argumen
 
 void add_model(CLI::App& app, Arguments& arguments) {
   app.add_option("MODEL", arguments.model,
-                 "An NNAPI, WebNN, TOSA or ONNX model, or a TOSA desc.json; - reads standard input")
+                 "An NNAPI, WebNN, TOSA, ONNX or TFLite model, or a TOSA desc.json; - reads standard input")
       ->required();
   add_options(app, arguments, OptionGroup::graph);
   add_loading(app, arguments);
@@ -250,7 +250,7 @@ void add_bench(CLI::App& app, Arguments& arguments) {
 
 std::variant<Arguments, int> parse_arguments(int argc, const char* const* argv) {
   Arguments arguments;
-  CLI::App app("qref gives the exact outputs of NNAPI, WebNN, TOSA and ONNX models.", "qref");
+  CLI::App app("qref gives the exact outputs of NNAPI, WebNN, TOSA, ONNX and TFLite models.", "qref");
   app.set_version_flag("--version", "qref " QREF_VERSION);
   app.require_subcommand(0, 1);
   app.failure_message([](const CLI::App*, const CLI::Error& error) {

@@ -45,6 +45,9 @@ void print_graph(const Model& model, const ModelArithmetic& arithmetic) {
   print_tensors("inputs", model.inputs(), true);
   print_tensors("replaceable constants", model.replaceable_constants(), false);
   print_tensors("outputs", model.outputs(), false);
+  if (!model.aliases().empty()) print_line("other names");
+  for (const auto& [name, tensor, is_input] : model.aliases())
+    print_line(fmt::format("  {}: the {} {}", name, is_input ? "input" : "output", tensor));
   std::map<std::int64_t, std::vector<std::string>> details = details_of(arithmetic);
   print_line("operations");
   for (const OperationSummary& operation : model.operations()) {

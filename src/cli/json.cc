@@ -185,10 +185,14 @@ void print_json(const std::vector<Model>& graphs, const std::vector<ModelArithme
   Json list = Json::array();
   for (const Model& model : graphs) {
     const ModelArithmetic& found = arithmetic.at(list.size());
+    Json aliases = Json::array();
+    for (const auto& [name, tensor, is_input] : model.aliases())
+      aliases.push_back({{"name", name}, {"tensor", tensor}, {"is_input", is_input}});
     list.push_back({{"graph", first_graph++},
                     {"inputs", array_of(model.inputs())},
                     {"replaceable_constants", array_of(model.replaceable_constants())},
                     {"outputs", array_of(model.outputs())},
+                    {"aliases", aliases},
                     {"operations", array_of(model.operations())},
                     {"derived", array_of(found.derived_constants)},
                     {"sites", array_of(found.sites)},

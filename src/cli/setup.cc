@@ -16,6 +16,13 @@ const TensorInfo* find(const std::vector<TensorInfo>& tensors, const std::string
   return found == tensors.end() ? nullptr : &*found;
 }
 
+std::string input_name(const Model& model, const std::string& given) {
+  for (const Alias& alias : model.aliases()) {
+    if (alias.is_input && alias.name == given) return alias.tensor;
+  }
+  return given;
+}
+
 bool is_list(const std::string& word) {
   std::error_code error;
   if (word.empty() || word == "-" || std::filesystem::exists(word, error)) return false;
@@ -89,7 +96,8 @@ std::vector<GivenInput> read_inputs(const Arguments& arguments, const Model& mod
   std::set<std::string> names;
   for (const bool is_constant : {false, true}) {
     for (const std::string& word : is_constant ? arguments.constants : arguments.inputs) {
-      const auto [name, source] = split_assignment(word, model);
+      auto [name, source] = split_assignment(word, model);
+      name = input_name(model, name);
       if (!names.insert(name).second) usage_failure(fmt::format("the input \"{}\" is given twice", name));
       const TensorInfo* wanted = find(model.inputs(), name);
       if (wanted == nullptr) wanted = find(model.replaceable_constants(), name);

@@ -8,6 +8,7 @@
 #include "arithmetic/settings.h"
 #include "graph/lowering.h"
 #include "graph/work.h"
+#include "tensor/elements.h"
 #include "tensor/error.h"
 #include "tensor/nesting.h"
 
@@ -19,7 +20,7 @@ constexpr Dim kMostRefusals = 3;
 /// What a check lowers a program under.
 struct Assumptions {
   const Description& asked;
-  bool open_extents_are_1 = false;  ///< That is a guess, so an operation that then breaks a rule is only passed over.
+  Dim open_extent = 0;  ///< Unless 0, a guess at each open one. An operation that then breaks a rule is passed over.
 };
 
 class Checker {
@@ -53,9 +54,11 @@ class Checker {
         within(operation.info,
                [&] { check(*subprogram, text("{}operation{}.{}.", path, operation.info.index, subprogram->name)); });
     }
-    --depth_;
+    if (--depth_ > 0) return;
+    for (const Value value : values) shapes_.push_back(value ? std::optional(value.shape()) : std::nullopt);
   }
 
+  const std::vector<std::optional<Shape>>& shapes() const { return shapes_; }
   const EntrySet& effective() const { return effective_; }
 
   ModelArithmetic finish() {
@@ -67,7 +70,7 @@ class Checker {
  private:
   Value as_declared(Builder& builder, const SourceTensor& tensor) const {
     std::optional<Shape> shape = tensor.info.shape;
-    if (shape && assumed_.open_extents_are_1) std::ranges::replace(*shape, kUnknownExtent, 1);
+    if (shape && assumed_.open_extent > 0) std::ranges::replace(*shape, kUnknownExtent, assumed_.open_extent);
     if (tensor.info.type == ElementType::undefined || !is_fully_known(shape)) return {};
     return at_place(tensor.place, [&] { return builder.input({tensor.info.type, *shape}); });
   }
@@ -121,7 +124,7 @@ class Checker {
       // A run will check it.
     } catch (const Error& error) {
       const Verdict verdict = error.status.verdict;
-      if (assumed_.open_extents_are_1) {
+      if (assumed_.open_extent > 0) {
         // A run will check it too.
       } else if (verdict == Verdict::unsupported) {
         note_unsupported(operation.info, error.status.reason, error.status.limit);
@@ -166,6 +169,7 @@ class Checker {
   Dim main_operation_ = 0;  // The one that is being checked, or whose subprogram is.
   ModelArithmetic found_;
   EntrySet effective_;
+  std::vector<std::optional<Shape>> shapes_;  // Of the main program's tensors.
 };
 
 bool has_operation(const Program& program, const std::string& target, std::set<const Program*>& seen) {
@@ -187,8 +191,11 @@ ModelArithmetic survey(const Program& program, const Limits& limits, const Assum
 
 }  // namespace
 
-std::vector<DerivedConstant> check_program(const Program& program, const Limits& limits) {
-  return survey(program, limits, {Description{}}).derived_constants;
+CheckedProgram check_program(const Program& program, const Limits& limits) {
+  const Description own;
+  Checker checker(limits, {own});
+  checker.check(program);
+  return {checker.finish().derived_constants, checker.shapes()};
 }
 
 Description checked_arithmetic(const Program& program, std::string_view list) {
@@ -204,9 +211,13 @@ Description checked_arithmetic(const Program& program, std::string_view list) {
 ModelArithmetic survey_arithmetic(const Program& program, const Limits& limits, const Description& asked) {
   ModelArithmetic found = survey(program, limits, {asked});
   if (found.undecided.empty()) return found;
-  // A site's arithmetic does not depend on extents, but its multiplier may.
-  ModelArithmetic guessed = survey(program, limits, {asked, true});
-  guessed.derived_constants = std::move(found.derived_constants);
+  // A site's arithmetic does not depend on extents, but its multiplier may: only those that two guesses share are
+  // given.
+  ModelArithmetic guessed = survey(program, limits, {asked, 1});
+  std::map<std::string, Tensor> second;
+  for (auto& constant : survey(program, limits, {asked, 2}).derived_constants) second[constant.name] = constant.value;
+  std::erase_if(guessed.derived_constants,
+                [&](const DerivedConstant& constant) { return !identical(second[constant.name], constant.value); });
   for (std::string& note : guessed.notes) {
     if (!guessed.undecided.empty()) note += " (but some operations can be decided only in a run)";
   }

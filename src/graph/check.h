@@ -1,6 +1,7 @@
 // Checking a program without running it.
 #pragma once
 
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -11,9 +12,14 @@
 
 namespace qref {
 
+struct CheckedProgram {
+  std::vector<DerivedConstant> derived_constants;  ///< Multipliers and shifts.
+  std::vector<std::optional<Shape>> shapes;        ///< Of each tensor, if it is known before a run.
+};
+
 /// Lowers each operation whose input shapes are known, in subprograms too, so that its rules are checked. A broken rule
-/// is reported first; then everything that is unsupported, in one message. Gives the multipliers and shifts derived.
-std::vector<DerivedConstant> check_program(const Program& program, const Limits& limits);
+/// is reported first; then everything that is unsupported, in one message.
+CheckedProgram check_program(const Program& program, const Limits& limits);
 
 /// Parses a list of switches. A usage error if it names an operation that the program does not have.
 Description checked_arithmetic(const Program& program, std::string_view list);

@@ -6,7 +6,7 @@
 namespace qref::fuzz {
 
 Target target_named(std::string_view name) {
-  if (name == "nnapi" || name == "onnx" || name == "tosa" || name == "webnn") return model;
+  if (name == "nnapi" || name == "onnx" || name == "tflite" || name == "tosa" || name == "webnn") return model;
   if (name == "diff") return diff;
   if (name == "tensors") return tensors;
   if (name == "graphs") return graph;

@@ -33,7 +33,7 @@ void graph(std::string_view bytes);
 
 using Target = void (*)(std::string_view bytes);
 
-/// "nnapi", "onnx", "tosa", "webnn", "diff", "tensors" or "graphs". The first four differ only in their seeds.
+/// "nnapi", "onnx", "tflite", "tosa", "webnn", "diff", "tensors" or "graphs". The first five differ only in seeds.
 Target target_named(std::string_view name);
 
 /// Small enough that anything slow or large is a finding.

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "graph/program.h"
+#include "qref/model.h"
 #include "qref/options.h"
 
 namespace qref {
@@ -41,6 +42,11 @@ struct LoadedModel {
   std::int64_t graph_count = 1;
   std::vector<std::string> data_files;  ///< Those that were read beside the model's own, relative to its folder.
   std::vector<ScaleOperands> scale_operands;
+  std::vector<Alias> aliases;
+
+  /// For a format in which the declared shapes of results bind nothing, and so are not in `program`: each output's.
+  /// Users are shown the shapes that checking the model computes, and these where it cannot.
+  std::vector<std::optional<Shape>> expected_output_shapes;
 
   /// Writes a part of `program` as a model of the same format and version.
   std::function<WrittenModel(const Excerpt&)> write_excerpt;

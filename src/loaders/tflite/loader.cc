@@ -4,8 +4,8 @@
 #include <cmath>
 #include <map>
 
-#include "loaders/common/excerpt.h"
 #include "loaders/common/words.h"
+#include "loaders/tflite/excerpt.h"
 #include "loaders/tflite/file/codes.h"
 #include "loaders/tflite/litert_arithmetic.h"
 #include "loaders/tflite/op.h"
@@ -197,12 +197,31 @@ Dims entry_points(const Source& source) {
   return entries;
 }
 
+std::vector<Alias> signature_names(const Source& source, Dim number) {
+  std::vector<Alias> aliases;
+  const std::vector<FileTensor>& tensors = source.subgraphs[number].tensors;
+  for (const Signature& signature : source.signatures) {
+    if (signature.subgraph != number) continue;
+    for (const auto& [name, id] : signature.inputs) aliases.push_back({name, tensors[id].name, true});
+    for (const auto& [name, id] : signature.outputs) aliases.push_back({name, tensors[id].name, false});
+  }
+  return aliases;
+}
+
 LoadedModel load_entry(const std::shared_ptr<const Source>& source, const LoadOptions& options) {
   const Dims entries = entry_points(*source);
   LoadedModel model{.format = "TFLite", .graph_count = std::ssize(entries)};
   if (options.graph >= model.graph_count) return model;  // The caller refuses it.
-  model.program = Loader(source, options.limits).load(entries[options.graph]);
-  model.write_excerpt = [](const Excerpt&) -> WrittenModel { unsupported("a TFLite model cannot be written"); };
+  const Dim number = entries[options.graph];
+  const Subgraph& graph = source->subgraphs[number];
+  model.program = Loader(source, options.limits).load(number);
+  model.aliases = signature_names(*source, number);
+  for (const TensorId id : graph.outputs) {
+    const Shape& shape = graph.tensors[id].open_shape;
+    const bool says_something = !shape.empty() && std::ranges::min(shape) >= kUnknownExtent;
+    model.expected_output_shapes.push_back(says_something ? std::optional(shape) : std::nullopt);
+  }
+  model.write_excerpt = [source, &graph](const Excerpt& excerpt) { return write_excerpt(*source, graph, excerpt); };
   model.other_graph = [source](const LoadOptions& other) { return load_entry(source, other); };
   return model;
 }

@@ -55,13 +55,17 @@ class Unroller {
       current_[id] = id;
       if (inputs_.contains(id)) continue;
       if (writes_left_[id] > 0) current_[id] = add_version(id, "initial");
-      const Dim fill = tensor.type == ElementType::int8 && tensor.is_quantized() ? tensor.zero_point() : 0;
-      variables.push_back({text("{} of subgraph {}", tensor.name, number), {tensor.type, tensor.shape}, fill});
+      variables.push_back(
+          {text("{} of subgraph {}", tensor.name, number), {tensor.type, tensor.shape}, first_value(tensor)});
       read.outputs.push_back(current_[id]);
       write.inputs.push_back(id);
     }
     for (Operation& operation : program_.operations) rename_operands(operation);
     use_current(program_.outputs);
+    // An output goes by the variable's name, even if an input does too.
+    for (std::size_t k = 0; k < graph_.outputs.size(); ++k) {
+      program_.tensors[program_.outputs[k]].info.name = graph_.tensors[graph_.outputs[k]].name;
+    }
     if (variables.empty()) return;
     read.lower = [variables](Lowering& op) { read_state(variables, op); };
     write.lower = [variables](Lowering& op) { write_state(variables, op); };
@@ -103,6 +107,10 @@ class Unroller {
 };
 
 }  // namespace
+
+Dim first_value(const FileTensor& variable) {
+  return variable.type == ElementType::int8 && variable.is_quantized() ? variable.zero_point() : 0;
+}
 
 void unroll_variables(const Subgraph& graph, Dim number, Program& program) {
   if (std::ranges::any_of(graph.tensors, &FileTensor::is_variable)) Unroller(graph, program).unroll(number);

@@ -10,6 +10,9 @@
 
 namespace qref::tflite {
 
+/// What each element of a variable is before the first run: 0, or for int8 the zero point.
+Dim first_value(const FileTensor& variable);
+
 /// Rewrites `program`, which has the tensors and operators of subgraph `number`, and in which an operation lists the
 /// variables that it updates among its outputs. A variable that is an input starts each run with the value given.
 void unroll_variables(const Subgraph& graph, Dim number, Program& program);
