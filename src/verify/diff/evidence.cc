@@ -93,6 +93,7 @@ Evidence::Evidence(const Model& of, const DiffOptions& with, const std::vector<N
 // The caller's, then the device's, then seeded ones.
 void Evidence::gather_inputs(const DeviceReader& read) {
   const Model::Contents& contents = model.contents();
+  for (NamedTensor& input : inputs) input.name = contents.input_name(input.name);
   const std::set<std::string> bound = names_in(inputs);
   std::vector<TensorInfo> open = contents.inputs;
   std::erase_if(open, [&](const TensorInfo& info) { return bound.contains(info.name); });
@@ -142,7 +143,16 @@ void Evidence::gather_device(const DeviceReader& read, const std::vector<NamedTe
     wanted.push_back(info_of(tensor));
     if (const Operation* operation = computed_by_.at(tensor.name)) results[operation].push_back(tensor.name);
   }
+  for (const auto& [alias, name, is_input] : model.aliases()) {
+    if (!is_input && reference.contains(name) && !reference.contains(alias))
+      wanted.emplace_back(info_of({name, reference.at(name)})).name = alias;
+  }
   DeviceDump dump = read(wanted);
+  std::set<std::string> names;
+  for (auto& [name, value] : dump.tensors) {
+    if (!reference.contains(name)) name = model.contents().output_name(name);
+    if (!names.insert(name).second) usage_error("the device's \"{}\" is given twice, once by another name", name);
+  }
   unmatched = std::move(dump.unmatched);
   for (const auto& [name, value] : dump.tensors) {
     const Tensor tensor = adapted(value, info_of({name, reference.at(name)}), notes);

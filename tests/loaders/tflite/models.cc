@@ -37,6 +37,11 @@ Dim TfliteModel::buffer(const std::string& bytes) {
   return std::ssize(buffers_) - 1;
 }
 
+Dim TfliteModel::outside_buffer(Dim offset, Dim size) {
+  buffers_.push_back(text("{{offset: {}, size: {}}}", offset, size));
+  return std::ssize(buffers_) - 1;
+}
+
 Dim TfliteModel::input(const std::string& name, ElementType type, const Shape& shape, const Scaled& quantization) {
   return graphs_.back().inputs.emplace_back(tensor(declaration(name, type, shape, quantization)));
 }

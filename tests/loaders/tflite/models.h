@@ -37,6 +37,7 @@ class TfliteModel {
   /// Any tensor, from the fields of its table in JSON. buffer() gives the number for its `buffer`.
   Dim tensor(const std::string& fields);
   Dim buffer(const std::string& bytes);
+  Dim outside_buffer(Dim offset, Dim size);  ///< Its bytes are for the caller to append to the file.
 
   /// `options` are fields of the operator's table, as "stride_w: 1, padding: VALID". If empty, there is no table.
   /// `more` are further fields of the operator itself, as "intermediates: [3, 4]". An input of -1 is omitted.

@@ -142,7 +142,7 @@ double identity_of(ops::Update update, ElementType type) {
 
 // Combines the slices of the first input that the second gives the same id. Those with a negative id are skipped.
 void combine_segments(const Op& op, ops::Update update, Dim count) {
-  const Value x = op.input_of_type(0, {float32, int32});
+  Value x = op.input_of_type(0, {float32, int32});
   const Value ids = cast(op.input_of_type(1, {int32}), int64);
   require(1 <= ids.rank() && ids.rank() <= x.rank() &&
               std::ranges::equal(ids.shape(), Shape(x.shape().begin(), x.shape().begin() + ids.rank())),
@@ -153,7 +153,11 @@ void combine_segments(const Op& op, ops::Update update, Dim count) {
   // An added first segment collects what is skipped.
   Shape shape(x.shape().begin() + ids.rank() - 1, x.shape().end());
   shape[0] = count + 1;
-  const Value empty = broadcast(scalar_like(x, identity_of(update, x.type())), shape);
+  const Value identity = scalar_like(x, identity_of(update, x.type()));
+  if (update == ops::Update::maximum || update == ops::Update::minimum) {
+    x = select(compare(ops::Compare::equal, x, x), x, identity);  // These two pass over a NaN.
+  }
+  const Value empty = broadcast(identity, shape);
   const Value targets = insert_axis(clamp(ids + 1, 0, static_cast<double>(count)), ids.rank());
   op.set_output(slice(emit(ops::ScatterNd{.update = update}, {empty, targets, x}), 0, 1, count));
 }

@@ -31,10 +31,10 @@ void lower_square(Op& op) {
   op.set_output(x * x);
 }
 
-// The sign of a NaN is 0.
-void lower_sign(Op& op) {
-  const Value x = op.input_of_type(0, {float16, bfloat16, float32, float64, int32});
-  op.set_output(cast(compare_to(Compare::greater, x, 0), x.type()) - cast(compare_to(Compare::less, x, 0), x.type()));
+// Ties go to even. LiteRT adds 1 to the floor to round up, so a negative number that becomes 0 loses its sign.
+void lower_round(Op& op) {
+  const Value x = op.input_like_output();
+  op.set_output(select(compare_to(Compare::equal, x, 0), x, unary(Unary::round_half_even, x) + 0.0));
 }
 
 // Of two floats, the first if it beats the second, and otherwise the second: so also for a NaN, and for 0 and -0.
@@ -50,7 +50,7 @@ void lower_pow(Op& op) {
   const Value base = op.input_of_type(0, {float16, float32, int32});
   const Value exponent = op.input_like_output(1);
   if (base.type() == int32) check_range(exponent, "an exponent", 0, HUGE_VAL, Verdict::invalid);
-  op.set_output(binary(Binary::power, base, exponent, Overflow::wrap));
+  op.set_output(binary(Binary::power, base, exponent));
 }
 
 void check_divisor(Value divisor) {
@@ -214,8 +214,8 @@ Rows math_rows() {
       {"NEG", 1, 1, lower_unary<Unary::negate>},
       {"POW", 2, 1, lower_pow},
       {"RIGHT_SHIFT", 2, 1, lower_right_shift},
-      {"ROUND", 1, 1, lower_unary<Unary::round_half_even>},
-      {"SIGN", 1, 1, lower_sign},
+      {"ROUND", 1, 1, lower_round},
+      {"SIGN", 1, 1, lower_unary<Unary::sign>},
       {"SIN", 1, 1, lower_unary<Unary::sin>},
       {"SQUARE", 1, 1, lower_square},
   };

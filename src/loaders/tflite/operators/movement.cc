@@ -42,7 +42,7 @@ void lower_concatenation(Op& op) {
   for (Dim k = 0; k < op.input_count(); ++k) {
     Value x = input_in_output_units(op, k);
     if (rescales) x = concatenation_part(op.lowering(), op.quantized(k), op.output_encoding());
-    parts.push_back(op.input().rank() == 0 ? insert_axis(x, 0) : x);
+    parts.push_back(x);
   }
   op.set_output(concat(parts, resolve_axis(op.integer("axis"), parts[0].rank())));
 }
@@ -117,7 +117,8 @@ Value output_zero(const Op& op) {
 // (x, paddings, value?)
 void lower_pad(Op& op) {
   const Value x = op.input_like_output();
-  const Value fill = op.optional_input(2) ? input_in_output_units(op, 2) : output_zero(op);
+  if (op.optional_input(2) && is_one_of(x.type(), {int8, uint8, int16})) op.check_quantized_like_output(2);
+  const Value fill = op.optional_input(2) ? op.input_like_output(2) : output_zero(op);
   op.set_output(emit(input_margins(op, 1, x.rank()), {x, fill}));
 }
 

@@ -19,17 +19,25 @@ void set_reduced(const Op& op, Value kept, const Dims& axes) {
   op.set_output(op.flag("keep_dims") ? kept : remove_axes(kept, axes));
 }
 
-// (x, axes). Floats start from the farthest finite value, and a NaN never replaces what has been found.
+// (x, axes). The first element stands until another beats it, which none does if either is a NaN.
 template <Binary::Function kFunction>
 void lower_reduce_extreme(Op& op) {
   const Value x = op.input_like_output();
   if (is_one_of(x.type(), {int8, uint8, int16})) op.check_quantized_like_output();
   const Dims axes = op.input_axes(1, x.rank());
-  if (!is_float(x.type()) || axes.empty()) return set_reduced(op, reduce(kFunction, x, axes), axes);
+  if (!is_float(x.type())) return set_reduced(op, reduce(kFunction, x, axes), axes);
   const bool is_maximum = kFunction == Binary::maximum;
   const Binary::Function skipping_nan = is_maximum ? Binary::maximum_number : Binary::minimum_number;
-  const Value start = scalar_like(x, is_maximum ? -largest_finite(x.type()) : largest_finite(x.type()));
-  set_reduced(op, binary(skipping_nan, reduce(skipping_nan, x, axes), start), axes);
+  const Value extreme = reduce(skipping_nan, x, axes);
+  if (x.size() == 0 || axes.empty()) {
+    // With nothing to combine, LiteRT starts from the farthest finite value.
+    const Value start = scalar_like(x, is_maximum ? -largest_finite(x.type()) : largest_finite(x.type()));
+    return set_reduced(op, binary(skipping_nan, extreme, start), axes);
+  }
+  Value first = x;
+  for (const Dim axis : axes) first = slice(first, axis, 0, 1);
+  const Value is_beaten = compare(is_maximum ? ops::Compare::greater : ops::Compare::less, extreme, first);
+  set_reduced(op, select(is_beaten, extreme, first), axes);
 }
 
 template <Binary::Function kFunction>
@@ -46,17 +54,13 @@ ElementType index_type(const Op& op, Dim output) {
   return type;
 }
 
-// (x, axis). The first element stands until another beats it, which none does if either is a NaN.
+// (x, axis). The first of equal values wins, and a NaN only if all are.
 template <bool kLargest>
 void lower_arg_extreme(Op& op) {
   const Value x = op.input();
   const Dim axis = resolve_axis(op.input_integer(1), x.rank());
-  Value index = emit(ops::ArgReduce{kLargest, axis, index_type(op, 0), false, true}, {x});
-  if (is_float(x.type())) {
-    const Value first = slice(x, axis, 0, 1);
-    index = select(compare(ops::Compare::equal, first, first), index, scalar_like(index, 0));
-  }
-  op.set_output(remove_axes(index, {axis}));
+  const ops::ArgReduce search{.largest = kLargest, .axis = axis, .type = index_type(op, 0), .ignore_nan = true};
+  op.set_output(remove_axes(emit(search, {x}), {axis}));
 }
 
 // (x, k) -> (values, indices), along the last axis.
