@@ -101,7 +101,7 @@ Tensor Builder::known(Value value) {
     }
   }
   for (const ValueId id : read) {
-    // The graph may come to hold these elements, and must outlive the caller's buffer.
+    // Copied, because they may become a constant of the graph, which outlives the caller's buffer.
     if (values_[id].read) continue;
     spend(values_[id].elements.size());
     values_[id].elements = cloned(values_[id].elements);

@@ -75,8 +75,8 @@ class Checker {
     return at_place(tensor.place, [&] { return builder.input({tensor.info.type, *shape}); });
   }
 
-  // Later operations can read only the types and shapes of results that vary, so the nodes behind them need not be
-  // kept.
+  // Replaces an operation's nodes by graph inputs of its results' types and shapes, which is all that later operations
+  // can check. This bounds the memory of a check. Constant results stay, as their elements may be read.
   static Values without_nodes(Builder& builder, Values outputs) {
     std::vector<Spec> specs;
     for (const Value output : outputs) {

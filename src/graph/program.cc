@@ -8,7 +8,7 @@
 namespace qref {
 namespace {
 
-// In place of a writer's position in Program::operations.
+// For a tensor that no operation writes, these stand where its writer's position in Program::operations would.
 constexpr Dim kNoWriter = -1;
 constexpr Dim kGiven = -2;
 

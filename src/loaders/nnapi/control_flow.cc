@@ -18,7 +18,7 @@ std::string in_words(const Operand& operand) {
               shape ? printable(*shape) : "of any shape", operand.scale, operand.zero_point);
 }
 
-// Whether one tensor can be both.
+// Whether some tensor would satisfy both declarations.
 bool compatible(const Operand& a, const Operand& b) {
   const auto agree = [](std::uint32_t m, std::uint32_t n) { return m == n || m == 0 || n == 0; };
   return a.type == b.type && a.scale == b.scale && a.zero_point == b.zero_point &&
@@ -103,7 +103,7 @@ void lower_if(Op& op) {
   set_outputs(op, runner.call(branch, inputs_from(op, kFirstIfArgument), -1));
 }
 
-// The body replaces the leading values. The runner ends a loop that passes the limit on iterations.
+// Each iteration's outputs replace the first of the loop's values. The runner enforces the limit on iterations.
 void lower_while(Op& op) {
   Runner& runner = op.lowering().runner();
   const Program& condition = *op.callee("condition").program;

@@ -143,7 +143,7 @@ Dim Declaration::first_misfit(std::string& reason) const {
   return -1;
 }
 
-// If no row fits, the message is about the one that fitted furthest.
+// If no row fits, the message is about the row whose first mismatch comes latest in the list of operands.
 void Declaration::choose_row() {
   const Rows& rows = rows_of(operation_.type);
   Dim furthest = -1;

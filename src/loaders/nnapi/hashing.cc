@@ -63,7 +63,7 @@ void lower_lsh_projection(Op& op) {
   const Value bits = emit(HashSigns{}, {seeds, x, weights});
   if (type == dense) return op.set_output("y", reshape(bits, {bits.size()}));
 
-  // A function's first bit is its highest. Above them stands the function's index.
+  // Each hash function's bits are packed with the first one highest, and the function's index goes above them.
   Dims place_values(width);
   for (Dim j = 0; j < width; ++j) place_values[j] = Dim{1} << (width - 1 - j);
   const auto vector = [&](const Dims& values) {

@@ -82,7 +82,9 @@ class Reader {
         require(from.data().has_scalar(), "a subgraph operand needs the subgraph's index as its `scalar`");
         operand.subgraph = from.data().scalar();
         break;
-      default: break;
+      case Lifetime::TEMPORARY_VARIABLE:
+      case Lifetime::SUBGRAPH_OUTPUT:
+      case Lifetime::NO_VALUE: break;
     }
     return operand;
   }

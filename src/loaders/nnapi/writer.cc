@@ -15,7 +15,8 @@ bool is_constant(const Operand& operand) {
   return operand.lifetime == Lifetime::CONSTANT_COPY || operand.lifetime == Lifetime::CONSTANT_REFERENCE;
 }
 
-// The text form has two ways to give data: four bytes as they are, and a seed. For one byte a seed is soon found.
+// The text form has two ways to give data: four bytes as they are, and a seed. A single byte is given by
+// searching for a seed that yields it.
 std::optional<std::string> spelling_of_data(const Operand& operand) {
   const std::vector<std::uint8_t>& data = operand.data;
   if (data.size() == 4) {
@@ -91,7 +92,7 @@ void take_subgraphs(const std::vector<Subgraph>& all, Model& model) {
   }
 }
 
-// Gives the operand its part in the new subgraph, to which it is about to be added.
+// Makes the operand an input, output or constant of the new subgraph, to which it is about to be added.
 void cast_operand(const Excerpt::Operand& part, Operand& operand, Subgraph& subgraph, WrittenModel& written) {
   const Tensor& value = part.value;
   if (value) operand.dimensions.assign(value.shape().begin(), value.shape().end());

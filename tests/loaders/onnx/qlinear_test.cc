@@ -118,6 +118,8 @@ TEST_CASE("onnxruntime's quantized operators", "[onnx]") {
       "com.microsoft.QLinearSoftmax@13 opset=13 axis=1 | u8[1,2,2] 0 1 2 3; f32[] 1; _; f32[] 0.00390625; u8[] 0"
       " -> u8[1,2,2] 31 31 225 225",
       "com.microsoft.QLinearSoftmax@13 opset=13 | i8[1] 5; f32[] 1; _; f32[] 0.00390625; i8[] -128 -> i8[1] 127",
+      // A row of one is all of 1 / 0.005 steps. Its exponential, FLT_MAX / e^5, times 200 is beyond float32.
+      "com.microsoft.QLinearSoftmax@13 opset=13 | u8[1] 5; f32[] 1; _; f32[] 0.005; u8[] 0 -> u8[1] 200",
       "com.microsoft.QLinearConcat@13 axis=-1 | f32[] 2; u8[] 1; u8[2] 1 3; f32[] 1; u8[] 0; u8[1] 5; f32[] 4; u8[] 1"
       " -> u8[3] 1 3 9",
       "com.microsoft.QLinearConcat@13 axis=0 | f32[] 2; u8[] 1; u8[1] 1; f32[] 1 -> invalid: 3 for each part",

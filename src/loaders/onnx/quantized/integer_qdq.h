@@ -8,7 +8,8 @@
 
 namespace qref::onnx {
 
-/// Program::regroup. A group takes its operator's index, type and name, and writes the QuantizeLinear's output.
+/// Program::regroup. A fused group has the index, type and name of its middle operator, such as the Conv, and the
+/// output of its QuantizeLinear.
 std::shared_ptr<const Program> group_qdq(const Program& program, const Description& asked);
 
 }  // namespace qref::onnx
