@@ -1,4 +1,6 @@
 // LSTM with kernel_type BASIC: (x, h, weights, bias, c) -> (h', c', [x, h], the gates' sums).
+#include <array>
+
 #include "loaders/tflite/operators/lstm.h"
 #include "ops/products.h"
 #include "recipes/quantized_lstm.h"

@@ -1,5 +1,6 @@
 #include "loaders/tflite/operators/lstm.h"
 
+#include <algorithm>
 #include <array>
 #include <functional>
 
@@ -169,7 +170,8 @@ void check_cell_scale(float scale, int least, int most) {
 
 void read_intermediates(const Op& op, QuantizedLstmParameters& parameters) {
   constexpr Dim kHidden = 4;
-  if (op.intermediate_count() == 12) unsupported("it has 12 intermediates, which select the 8x8->8 kernel, whose bits depend on the C library");
+  if (op.intermediate_count() == 12)
+    unsupported("it has 12 intermediates, which select the 8x8->8 kernel, whose bits depend on the C library");
   require(op.intermediate_count() == 5, "it has {} intermediates, expected 5", op.intermediate_count());
   parameters.hidden = units_of(op.intermediate(kHidden));
   for (const int gate : ops::QuantizedLstm::kGates) {

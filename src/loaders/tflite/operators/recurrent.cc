@@ -2,6 +2,7 @@
 #include "recipes/recurrent.h"
 
 #include <algorithm>
+#include <array>
 
 #include "loaders/tflite/operators/lstm.h"
 #include "ops/rnn.h"
