@@ -132,6 +132,9 @@ struct TensorInfo {
   std::vector<std::string> extent_names;  ///< Empty, or for each axis its symbolic name or "".
   std::optional<Quantization> quantization;
   bool has_default = false;  ///< The model gives it a value, which serves unless the caller binds another.
+
+  /// Its integer type is signless, and the model uses it as unsigned. So it may be given unsigned values too.
+  bool is_unsigned = false;
 };
 
 /// "int8 [batch, 3, ?]".

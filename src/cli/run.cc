@@ -16,8 +16,11 @@ bool names_a_tensor(const Arguments& arguments) {
          !arguments.expected.empty();
 }
 
-Expectation check_expectation(const Assignment& expected, const Tensor& actual, const Limits& limits) {
+Expectation check_expectation(const Assignment& expected, const Tensor& actual, const Model& model,
+                              const Limits& limits) {
   TensorInfo like{.name = expected.name, .type = actual.type(), .shape = actual.shape()};
+  for (const TensorInfo& declared : model.tensors())
+    like.is_unsigned |= declared.is_unsigned && declared.name == like.name;
   const Tensor given = read_value(expected.value, like, limits);
   const Result<Tensor> conformed = conform(given, like);
   if (conformed.status().verdict == Verdict::usage) return {expected.name, {.problem = conformed.status().reason}};
@@ -77,7 +80,7 @@ Finished run_graph(const Arguments& arguments, const Model& model, std::int64_t 
   for (const std::string& word : arguments.expected) {
     const Assignment expected = split_assignment(word, model);
     finished.run.expectations.push_back(
-        check_expectation(expected, value_of(interpreter.tensor(expected.name)), arguments.load.limits));
+        check_expectation(expected, value_of(interpreter.tensor(expected.name)), model, arguments.load.limits));
   }
   const bool prints = arguments.outputs.empty() && arguments.expected.empty() && arguments.output_dir.empty();
   for (std::size_t k = 0; prints && k < model.outputs().size(); ++k) {

@@ -86,7 +86,9 @@ Assignment split_assignment(const std::string& word, const Model& model) {
 
 Tensor read_value(const std::string& file_or_list, const TensorInfo& wanted, const Limits& limits) {
   if (!is_list(file_or_list)) return value_of(read_tensor(file_or_list, limits));
-  Result<Tensor> tensor = parse_tensor(file_or_list, wanted);
+  TensorInfo listed = wanted;
+  if (wanted.is_unsigned) listed.type = ElementType::int64;  // It holds the values of either sign.
+  Result<Tensor> tensor = parse_tensor(file_or_list, listed);
   if (tensor.status().verdict != Verdict::usage) return value_of(std::move(tensor));
   usage_failure(fmt::format("the list for \"{}\": {}", wanted.name, tensor.status().reason));
 }

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <limits>
 
 #include "io/literal.h"
 #include "qref/files.h"
@@ -14,7 +15,9 @@ bool same_value(A a, B b) {
   if constexpr (std::is_integral_v<A> && std::is_integral_v<B>) {
     return std::cmp_equal(a, b);
   } else if constexpr (std::is_integral_v<A>) {
-    return std::abs(b) <= 0x1p53 && std::cmp_equal(a, static_cast<std::int64_t>(b));
+    // Past 2^53 a comparison as doubles would round a, so b is made an integer, if A has room for it.
+    const double past_highest = std::ldexp(1, std::numeric_limits<A>::digits);
+    return static_cast<double>(a) == b && b < past_highest && a == static_cast<A>(b);
   } else {
     return a == static_cast<double>(b) || (std::isnan(a) && std::isnan(b));
   }
@@ -34,6 +37,9 @@ Tensor converted(const Tensor& tensor, const TensorInfo& wanted) {
       const std::vector<To> after = widen<To>(result);
       for (Dim i = 0; i < tensor.size(); ++i) {
         if (same_value(before[i], after[i])) continue;
+        if (wanted.is_unsigned && before[i] >= 0 &&
+            static_cast<double>(before[i]) < std::ldexp(1, bit_width(wanted.type)))
+          continue;
         usage_error("\"{}\" is given {} whose element {} is {}, which its type, {}, cannot hold exactly", wanted.name,
                     tensor.type(), coordinates(i, tensor.shape()), element_text(tensor, i), wanted.type);
       }

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from formats import Onnx, Tosa
 
 X = np.array([[10, 20], [30, 254]], np.uint8)
 TILED = np.tile([[11, 22], [33, 255]], (1, 2))  # The model adds [[1, 2], [3, 4]], saturating.
@@ -259,3 +260,24 @@ def test_every_command_has_help_with_an_example(qref):
     for command in ["run", "inspect", "bench", "diff", "gen", "test", "ops"]:
         assert f"  qref {command} " in qref(command, "--help").stdout
     assert "NNAPI (106 operators)" in qref("ops").stdout
+
+
+@pytest.mark.parametrize(("value", "status"), [(2**60, 0), (-(2**63), 0), (2**60 + 1, 2), (2**63 - 1, 2)])
+def test_a_large_integer_is_taken_for_a_float_that_holds_it(qref, value, status):
+    model = Onnx()
+    Path("model").write_text(model.add("Identity", [model.input("x", np.zeros(1, np.float32))], "y").text())
+    qref("run", "model", *qref.inputs({"x": np.array([value])}), "--expect", f"y=[{float(value)}]", status=status)
+
+
+def test_a_signless_tensor_that_is_read_as_unsigned_takes_unsigned_values(qref):
+    def halving(unsigned):
+        model = Tosa()
+        factor = {"multiplier": [2**30], "shift": [31], "scale32": True, "input_unsigned": unsigned}
+        model.add("RESCALE", [model.input("x", np.zeros(2, np.int8))], ("y", np.int8, [2]), "Rescale", **factor)
+        Path("model").write_text(model.text())
+        return ["run", "model", "--expect", "y=[100,3]"]
+
+    qref(*halving(True), *qref.inputs({"x": np.array([200, 6], np.uint8)}))
+    qref(*halving(True), "--input", "x=[200,6]")
+    qref(*halving(True), "--input", "x=[256,6]", status=2)
+    qref(*halving(False), *qref.inputs({"x": np.array([200, 6], np.uint8)}), status=2)

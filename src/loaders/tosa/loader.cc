@@ -149,6 +149,11 @@ class Loader {
       require(signature != nullptr, "TOSA {} has no such operator", to_string(source_.version));
       const Types types = check_signature(*signature, source_.version, inputs, outputs);
       if (source_.version < Version::v1_0) upgrade(op, source_.version, types.input, types.output);
+      for (const auto& [flag, ids] :
+           {std::pair{"input_unsigned", operation.inputs}, {"output_unsigned", operation.outputs}}) {
+        const Field* field = op.attributes.find(flag);
+        if (field != nullptr && field->numbers.at(0) != 0) scope.program.tensors[ids[0]].info.is_unsigned = true;
+      }
 
       Needs needs = needs_of(op, types);
       for (std::size_t i = signature->operands.size(); !signature->repeats && i < inputs.size(); ++i) {
