@@ -51,8 +51,7 @@ class Checker {
         }
       }
       for (const auto& subprogram : operation.subprograms)
-        within(operation.info,
-               [&] { check(*subprogram, text("{}operation{}.{}.", path, operation.info.index, subprogram->name)); });
+        within(operation.info, [&] { check(*subprogram, subgraph_path(path, operation, *subprogram)); });
     }
     if (--depth_ > 0) return;
     for (const Value value : values) shapes_.push_back(value ? std::optional(value.shape()) : std::nullopt);

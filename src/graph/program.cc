@@ -76,6 +76,12 @@ TensorId Operation::first_output() const {
   return first == outputs.end() ? kOmitted : *first;
 }
 
+std::string subgraph_path(const std::string& path, const Operation& caller, const Program& subprogram,
+                          std::int64_t iteration) {
+  return text("{}operation{}.{}.{}", path, caller.info.index, subprogram.name,
+              iteration < 0 ? "" : text("{}.", iteration));
+}
+
 void check_dataflow(Program& program, OperationOrder order) {
   const Dims writers = find_writers(program);
   for (Dim position = 0; position < std::ssize(program.operations); ++position) {

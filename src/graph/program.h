@@ -63,6 +63,11 @@ struct Program {
   std::function<std::shared_ptr<const Program>(const Program&, const Description&)> regroup;
 };
 
+/// What the names of a subprogram's tensors start with, as "operation3.body.0.". `path` is that of the caller's
+/// program, and `iteration` is negative outside a loop.
+std::string subgraph_path(const std::string& path, const Operation& caller, const Program& subprogram,
+                          std::int64_t iteration = -1);
+
 enum class OperationOrder { as_listed, any };
 
 /// Checks that no tensor is written twice, that no input or constant is written, and that all that is read is written.

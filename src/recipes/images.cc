@@ -6,8 +6,8 @@
 
 #include "arithmetic/settings.h"
 #include "graph/expressions.h"
-#include "ops/interpolated.h"
 #include "ops/pool.h"
+#include "ops/remarks.h"
 #include "ops/rescale.h"
 #include "quant/rounding.h"
 #include "recipes/rearrange.h"
@@ -85,7 +85,12 @@ Value blend_in_floats(Value x, const Resize& how) {
       sum = sum ? sum + term : term;
     }
   }
-  if (!is_quantized) emit_all(ops::Interpolated{{{1, rows[0].indices}, {2, columns[0].indices}}}, {sum, image});
+  if (!is_quantized) {
+    const auto along = [](Dim axis, const std::array<Neighbour, 2>& both) {
+      return ops::Interpolated::Axis{axis, both[0].indices, known_floats(both[1].weights)};
+    };
+    emit_all(ops::Interpolated{.axes = {along(1, rows), along(2, columns)}}, {sum, image});
+  }
   return cast(is_quantized ? sum + 0.5 : sum, x.type(), Overflow::saturate);
 }
 

@@ -1,7 +1,7 @@
 #include "recipes/rearrange.h"
 
 #include "graph/expressions.h"
-#include "ops/interpolated.h"
+#include "ops/remarks.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
 
@@ -80,7 +80,12 @@ Value interpolate(Value x, Dim axis, const std::vector<InterpolationTerm>& terms
     const Value weighted = take(x, axis, term.indices) * along_axis(weights, axis, x.rank());
     total = total ? total + weighted : weighted;
   }
-  if (is_float(x.type())) emit_all(ops::Interpolated{{{axis, terms[(terms.size() - 1) / 2].indices}}}, {total, x});
+  if (!is_float(x.type())) return total;
+  const Dim reach = (std::ssize(terms) - 1) / 2;
+  const InterpolationTerm& below = terms[reach];
+  std::vector<double> fractions = terms[terms.size() / 2].weights;
+  for (std::size_t i = 0; i < fractions.size(); ++i) fractions[i] /= fractions[i] + below.weights[i];
+  emit_all(ops::Interpolated{.axes = {{axis, below.indices, fractions, reach}}}, {total, x});
   return total;
 }
 

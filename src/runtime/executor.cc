@@ -41,8 +41,7 @@ class Executor::OperationRunner : public Runner {
     }
     std::string prefix;
     if (executor_.keep_.all || executor_.keep_.in_subgraphs) {
-      prefix = text("{}operation{}.{}.{}", prefix_, operation_.info.index, program.name,
-                    iteration < 0 ? "" : text("{}.", iteration));
+      prefix = subgraph_path(prefix_, operation_, program, iteration);
     }
     if (executor_.depth_ == 0) executor_.caller_ = operation_.info.index;
     return executor_.call(program, std::move(arguments), prefix);

@@ -330,3 +330,80 @@ def test_a_case_may_pass_float_noise_if_asked(qref):
     qref("test", ".", "--tolerance", "float-noise")
     save({"y": moved(case.right * case.scale, 1)}, ".")
     qref("test", ".", "--tolerance", "float-noise", status=1)  # The case still asks for every bit of the others.
+
+
+@pytest.mark.parametrize("kind", ["Softmax", "LogSoftmax"])
+def test_a_row_that_is_all_masked_is_still_judged(qref, kind):
+    right = np.full(4, 0.25 if kind == "Softmax" else math.log(0.25), F)
+    model = single(kind, np.full(4, -1e9, F))
+    judge(qref, model, {"y": right}, status=0)
+    judge(qref, model, {"y": np.array([1, 0, 0, 0], F)}, status=1)
+
+
+def test_no_chain_of_elementwise_steps_lets_anything_pass(qref):
+    """Newton's steps toward 1 / x shrink an error, where a bound on it doubles."""
+    x, model = np.array([1.1, 0.9], F), Onnx()
+    model.add("Div", [np.ones(2, F), model.input("x", x)], "0")
+    for k in range(1, 41):
+        last, name = str(k - 1), "y" if k == 40 else str(k)
+        model.add("Mul", ["x", last], f"p{k}").add("Sub", [np.array(2, F), f"p{k}"], f"d{k}")
+        model.add("Mul", [last, f"d{k}"], name)
+    judge(qref, model, {"y": 1 / x}, status=0)
+    judge(qref, model, {"y": F(1.1) / x}, status=1)
+
+
+def test_normalizing_a_constant_row_gives_no_licence(qref):
+    model = single("LayerNormalization", np.full((1, 64), 5, np.float16), np.ones(64, np.float16))
+    judge(qref, model, {"y": np.zeros((1, 64), np.float16)}, status=0)
+    judge(qref, model, {"y": np.full((1, 64), 0.2, np.float16)}, status=1)
+
+
+def test_an_exact_conversion_to_float16_must_be_exact(qref):
+    model = single("Cast", np.array([1500, 4099], np.int32), to=10)
+    judge(qref, model, {"y": np.array([1500, 4096], np.float16)}, status=0)  # The second is cut off.
+    judge(qref, model, {"y": np.array([1501, 4100], np.float16)}, status=1)
+
+
+def test_the_largest_float_is_no_infinity(qref):
+    judge(qref, single("Exp", np.array([1000], F)), {"y": np.array([np.finfo(F).max])}, status=1)
+
+
+def test_a_wrong_zero_point_is_never_noise(qref):
+    x, model = np.arange(600, 640).astype(np.float16), Onnx()
+    model.add("Mul", [model.input("x", x), np.array(0.1, np.float16)], "s")
+    model.add("QuantizeLinear", ["s", np.array(0.125, np.float16), np.array(0, np.int16)], "y")
+    y = np.rint(x * np.float16(0.1) * 8).astype(np.int16) + 1
+    assert (
+        "offset of +1" in judge(qref, model, {"y": y}, "--tolerance", "float-noise", status=1)["first"]["patterns"][0]
+    )
+
+
+def test_one_tie_is_no_evidence_however_far_it_spreads(qref):
+    scale, model = np.array(3, F), Onnx()
+    model.add("QuantizeLinear", [model.input("x", np.array([1.5, 3, 6, 3, 0, 0], F)), scale], "q")
+    model.add("DequantizeLinear", ["q", scale], "d").add("Softmax", ["d"], "y")
+    report = judge(qref, model, {"y": softmax(np.array([3, 3, 6, 3, 0, 0], F))}, status=1)
+    assert report["first"]["comparison"]["mismatches"] == 6
+    assert report["first"]["explained_by"] == report["first"]["partly_explained_by"] == []
+
+
+def test_the_runner_up_of_a_near_tie_is_float_noise(qref):
+    model = Onnx()
+    model.add("Exp", [model.input("x", np.array([0.5, 1, 0, 1 + 2**-23], F))], "e").add("ArgMax", ["e"], "y")
+    judge(qref, model, {"y": np.array([1])}, "--tolerance", "float-noise", status=0)
+    judge(qref, model, {"y": np.array([0])}, "--tolerance", "float-noise", status=1)
+
+
+def test_a_range_may_be_made_by_adding_its_step(qref):
+    model = single("Range", np.array(0, F), np.array(99.95, F), np.array(0.1, F))
+    y = np.cumsum(np.append(F(0), np.full(999, 0.1, F)), dtype=F)
+    judge(qref, model, {"y": y}, status=0)
+    judge(qref, model, {"y": y + F(1e-4)}, status=1)
+
+
+def test_a_map_that_names_no_tensor_is_an_error(qref):
+    x = normal(2)
+    entries = [{"file": "other.npy", "tensor": "yy"}]
+    Path("map.json").write_text(json.dumps({"tensors": entries}))
+    said = judge(qref, single("Abs", x), {"y": np.abs(x), "other": x}, "--map", "map.json", status=2)["message"]
+    assert 'for other.npy, the model has no tensor "yy"' in said

@@ -19,6 +19,16 @@ Tensor noise_or(const Doubt& doubt, const Tensor& otherwise) {
   return finite_tensor(shape, std::move(allowed));
 }
 
+// Just below a power of two, the units above it count.
+Tensor with_slack(const Doubt& doubt, const Tensor& expected) {
+  const Precision precision(expected.type());
+  const Reals y = widen<double>(expected);
+  Reals allowed = widen<double>(doubt.allowance, expected.shape());
+  for (std::size_t i = 0; i < y.size(); ++i)
+    allowed[i] = std::max(allowed[i], doubt.slack * precision.ulp(y[i] * (1 + doubt.slack * precision.epsilon())));
+  return finite_tensor(expected.shape(), std::move(allowed));
+}
+
 }  // namespace
 
 void widen_doubt(DoubtfulTensor& x, const Reals& more) {
@@ -31,10 +41,11 @@ void widen_doubt(DoubtfulTensor& x, const Reals& more) {
   if (x.doubt.with_noise) x.doubt.with_noise = widened(x.doubt.with_noise);
 }
 
-Tolerance tolerance_of(const Doubt& doubt, ElementType type, const std::optional<Tolerance>& chosen) {
+Tolerance tolerance_of(const Doubt& doubt, const Tensor& expected, const std::optional<Tolerance>& chosen) {
   // 0 ulp lets a zero have either sign.
-  const Tolerance usual = is_float(type) ? Tolerance{.ulp = doubt.slack, .allowance = doubt.allowance} : Tolerance();
-  Tolerance limits = overridden(usual, chosen, type);
+  Tolerance usual = is_float(expected.type()) ? Tolerance{.ulp = 0, .allowance = doubt.allowance} : Tolerance();
+  if (doubt.slack > 0 && !limits_elements(chosen, expected.type())) usual.allowance = with_slack(doubt, expected);
+  Tolerance limits = overridden(usual, chosen, expected.type());
   if (limits.float_noise && doubt.with_noise) limits.allowance = noise_or(doubt, limits.allowance);
   return limits;
 }

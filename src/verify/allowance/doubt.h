@@ -30,8 +30,8 @@ struct DoubtfulTensor {
 /// Adds to the allowance of each element, with noise and without.
 void widen_doubt(DoubtfulTensor& x, const std::vector<double>& more);
 
-/// The limits for a tensor of this type: those of `doubt`, with the user's laid over them.
-Tolerance tolerance_of(const Doubt& doubt, ElementType type, const std::optional<Tolerance>& chosen);
+/// The limits for a tensor: those of `doubt`, with the user's laid over them.
+Tolerance tolerance_of(const Doubt& doubt, const Tensor& expected, const std::optional<Tolerance>& chosen);
 
 /// Whether tolerance_of() has any use for the doubt, which is costly to work out.
 bool needs_doubt(ElementType type, const std::optional<Tolerance>& chosen);

@@ -21,6 +21,10 @@ using enum ElementType;
 using ops::Binary;
 using ops::Unary;
 
+// However large a value's allowance, it is near a tie only within this share of a step. Otherwise every value would be,
+// and a wrong zero point would pass for noise.
+constexpr double kNearTie = 0.25;
+
 struct Operand {
   double value;
   double allowance;
@@ -93,23 +97,30 @@ Tensors divided(const NodeRun& node, const Tensors& allowances) {
   });
 }
 
-// a - b * whole(a / b), which a device may compute just so.
+// a - b * whole(a / b), which is exact, though a device that computes it just so rounds the product.
 Tensors remaining(const NodeRun& node, const Tensors& allowances) {
   return for_each_element(node, allowances, [&](Operand a, Operand b, Operand, double) {
-    return a.allowance + std::abs(a.value / b.value) * b.allowance + node.precision.ulp(a.value);
+    return a.allowance + std::abs(a.value / b.value) * b.allowance +
+           std::min(node.precision.ulp(a.value), std::abs(b.value) / 1024);
   });
 }
 
+// A conversion may also cut off where the reference rounds, which is as much again.
+double with_conversion(const NodeRun& node, double carried, double unrounded) {
+  return 2 * with_rounding(node, carried, unrounded) - carried;
+}
+
 Tensors converted(const NodeRun& node, const Tensors& allowances) {
-  return for_each_element(
-      node, allowances, [&](Operand x, Operand, Operand, double) { return with_rounding(node, x.allowance, x.value); });
+  return for_each_element(node, allowances, [&](Operand x, Operand, Operand, double) {
+    return (node.is_inner || x.allowance > 0 ? with_rounding : with_conversion)(node, x.allowance, x.value);
+  });
 }
 
 Tensors dequantized(const NodeRun& node, const Tensors& allowances) {
   return for_each_element(node, allowances, [&](Operand x, Operand scale, Operand zero, double) {
     const double steps = x.value - zero.value;
     const Operand difference{steps, with_rounding(node, x.allowance + zero.allowance, steps)};
-    return with_rounding(node, product_allowance(node, difference, scale), steps * scale.value);
+    return with_conversion(node, product_allowance(node, difference, scale), steps * scale.value);
   });
 }
 
@@ -170,12 +181,13 @@ bool errs_absolutely(Unary::Function function) {
   return std::ranges::count(kFunctions, function) > 0;
 }
 
+// The effect of a doubtful argument stops at a sixteenth, or exp would let a masked row of a softmax be anything.
 // A library gives the function of a slightly other argument, off by a few epsilons of the result and for some functions
 // of 1. GELU is x / 2 * (1 + erf), so its absolute error grows with x.
 Tensors approximated(const NodeRun& node, const Tensors& given) {
   Tensors allowances = given;
   const Precision& precision = node.precision;
-  const double argument_share = 1.5 * precision.wide_epsilon() + precision.epsilon() / 2;
+  const double argument_share = 2 * precision.wide_epsilon();
   for (std::size_t k = 0; k < allowances.size(); ++k) {
     const Shape& shape = node.operands[k].shape();
     Reals x = widen<double>(node.operands[k]);
@@ -191,6 +203,7 @@ Tensors approximated(const NodeRun& node, const Tensors& given) {
   const double absolute = unary != nullptr && errs_absolutely(unary->function) ? 1 : 0;
   Reals total = moved_by(node.op, node.operands, allowances, result.size());
   for (std::size_t i = 0; i < total.size(); ++i) {
+    if (!node.has_noise) total[i] = std::min(total[i], std::max(std::abs(y[i]), 1.0) / 16);
     const double size = std::abs(y[i]) + (is_gelu ? std::abs(x[i]) : absolute);
     total[i] += 4 * precision.wide_epsilon() * size + precision.ulp(y[i]);
   }
@@ -204,19 +217,30 @@ Tensors quantized(const NodeRun& node, const Tensors& allowances) {
   ops::Quantize op = *node.op.as<ops::Quantize>();
   const Tensor& y = node.results[0];
   if (!is_real(node.operands[0].type())) return followed(node, {allowances[0], {}, allowances[2]});
-  const double roundings = 2 * (is_real(op.precision) ? Precision(op.precision) : node.precision).epsilon();
+  const double roundings = 2 * node.precision.wide_epsilon();
   const Tensor reach = for_each_element(node, allowances, [&](Operand x, Operand scale, Operand, double) {
     int exponent = 0;
     const double own = std::abs(std::frexp(scale.value, &exponent)) == 0.5 ? 0 : roundings;
-    return x.allowance + std::abs(x.value) * (own + scale.allowance / std::abs(scale.value));
+    const double all = x.allowance + std::abs(x.value) * (own + scale.allowance / std::abs(scale.value));
+    const double step = std::abs(op.multiply ? 1 / scale.value : scale.value);
+    return node.has_noise || is_float(op.type) ? all : std::min(all, kNearTie * step);
   })[0];
   op.precision = float64;
   return {
       finite_tensor(y.shape(), moved_by(ops::Operator(op), node.operands, {reach, {}, allowances[2]}, y.size(), y))};
 }
 
+// To a whole number, or to a float of 8 bits or fewer.
+Tensors rounded(const NodeRun& node, const Tensors& allowances) {
+  const ElementType type = node.results[0].type();
+  if (node.has_noise || !allowances[0] || (is_float(type) && !is_real(type))) return followed(node, allowances);
+  return followed(node, for_each_element(node, allowances, [](Operand x, Operand, Operand, double) {
+                    return std::min(x.allowance, kNearTie);
+                  }));
+}
+
+constexpr Rule kRounded{.apply = rounded, .jumps = true};
 constexpr Rule kFollowed{followed};
-constexpr Rule kJumping{.apply = followed, .jumps = true};
 constexpr Rule kApproximated{.apply = approximated, .rounds = true};
 
 Rule unary_rule(Unary::Function function) {
@@ -224,7 +248,7 @@ Rule unary_rule(Unary::Function function) {
   if (function == abs || function == negate) return kFollowed;
   const bool is_whole =
       function == floor || function == ceil || function == round_half_even || function == round_half_away;
-  return is_whole || function == sign ? kJumping : kApproximated;
+  return is_whole || function == sign ? kRounded : kApproximated;
 }
 
 Rule binary_rule(Binary::Function function, bool is_real) {
@@ -235,7 +259,7 @@ Rule binary_rule(Binary::Function function, bool is_real) {
   if (function == divide) return {divided, true};
   if (function == remainder || function == modulo) return {remaining, true};
   if (function == power) return kApproximated;
-  return function == floor_divide ? kJumping : kFollowed;
+  return function == floor_divide ? Rule{.apply = followed, .jumps = true} : kFollowed;
 }
 
 }  // namespace
@@ -251,10 +275,11 @@ Rule elementwise_rule(const ops::Operator& op, const Tensors& operands, const Te
   }
   if (const auto* binary = op.as<Binary>()) return binary_rule(binary->function, is_real(to));
   if (!op.traits().elementwise && op.as<ops::Table>() == nullptr) return {};
-  if (!is_real(to)) return is_real(from) ? kJumping : kFollowed;
+  if (!is_real(to)) return is_real(from) ? kRounded : kFollowed;
   if (const auto* unary = op.as<Unary>()) return unary_rule(unary->function);
-  if (op.as<ops::Cast>() != nullptr) return {converted, !is_float(from) || bit_width(from) >= bit_width(to)};
-  if (op.as<ops::Dequantize>() != nullptr) return {dequantized, true};
+  if (op.as<ops::Cast>() != nullptr)
+    return {.apply = converted, .rounds = !is_float(from) || bit_width(from) >= bit_width(to), .converts = true};
+  if (op.as<ops::Dequantize>() != nullptr) return {.apply = dequantized, .rounds = true, .converts = true};
   if (op.as<ops::MultiplyAdd>() != nullptr) return {multiplied, true};
   return op.as<ops::Clamp>() != nullptr || op.as<ops::Table>() != nullptr ? kFollowed : kApproximated;
 }

@@ -1,9 +1,10 @@
 #include "verify/allowance/graph_walk.h"
 
 #include <algorithm>
-#include <cmath>
+#include <set>
 
 #include "graph/builder.h"
+#include "ops/reduce.h"
 #include "tensor/elements.h"
 
 namespace qref::allowance {
@@ -19,18 +20,12 @@ auto parts_of(const std::vector<DoubtfulTensor>& values, const std::vector<Value
   return parts;
 }
 
-// `more`, unless it is nowhere more than `less`.
-Tensor if_it_adds(const Tensor& more, const Tensor& less) {
-  for (Dim i = 0; i < more.size(); ++i) {
-    if (more.data<double>()[i] > (less ? less.data<double>()[i] : 0)) return more;
-  }
-  return {};
-}
-
 Doubts doubts_of(NodeRun node, const Rule& rule, const Doubts& operands, const Operation* blamed) {
   Tensors quiet;
   Tensors noisy;
-  Doubt inherited{.slack = rule.rounds ? node.precision.slack() : 0};
+  // One unit in the last place of a 16-bit float can be a whole step of the integer that it was converted from.
+  const bool has_slack = rule.rounds && !(rule.converts && node.precision.is_narrow());
+  Doubt inherited{.slack = has_slack ? node.precision.slack() : 0};
   for (const Doubt& operand : operands) {
     quiet.push_back(operand.allowance);
     noisy.push_back(operand.with_noise ? operand.with_noise : operand.allowance);
@@ -88,14 +83,19 @@ bool GraphWalk::follow(const Graph& graph, std::vector<DoubtfulTensor>& values, 
   const std::function<Tensors(const ops::Operator&, const Tensors&)> run_tuned =
       [this](const ops::Operator& op, const Tensors& operands) { return run(op, operands); };
   bool rounds = false;
+  std::set<ValueId> maxima;
   for (const Node& node : graph.nodes) {
     const Tensors operands = parts_of(values, node.inputs, &DoubtfulTensor::value);
     const Tensors results = parts_of(values, node.outputs, &DoubtfulTensor::value);
-    if (const auto* how = node.op.as<ops::Interpolated>())
-      widen_doubt(values[node.inputs[0]], position_error(*how, operands[1], precision));
+    if (const Reals more = remarked_error(node.op, operands, precision); !more.empty())
+      widen_doubt(values[node.inputs[0]], more);
     const Rule rule = rule_for(node.op, operands, results);
     rounds = rounds || rule.rounds;
-    const bool is_inner = !results.empty() && std::ranges::count(graph.outputs, node.outputs[0]) == 0;
+    // Softmax and its like subtract the maximum to keep their terms small, so no device rearranges that.
+    const auto* reduce = node.op.as<ops::Reduce>();
+    if (reduce != nullptr && reduce->function == ops::Binary::maximum) maxima.insert(node.outputs[0]);
+    const bool takes_maximum = node.inputs.size() == 2 && maxima.contains(node.inputs[1]);
+    const bool is_inner = !results.empty() && !takes_maximum && std::ranges::count(graph.outputs, node.outputs[0]) == 0;
     Doubts doubts = doubts_of({node.op, operands, results, precision, is_inner, run_tuned}, rule,
                               parts_of(values, node.inputs, &DoubtfulTensor::doubt), blamed);
     for (std::size_t k = 0; k < doubts.size(); ++k) values[node.outputs[k]].doubt = std::move(doubts[k]);

@@ -13,12 +13,17 @@ bool is_real(ElementType type) { return is_float(type) && bit_width(type) >= 16;
 Precision::Precision(ElementType type)
     : type_(type),
       epsilon_(decode_float(type, encode_float(type, 1) + 1) - 1),
-      least_normal_(decode_float(type, 1) / epsilon_) {}
+      least_normal_(decode_float(type, 1) / epsilon_),
+      largest_(largest_finite(type)) {}
 
-double Precision::ulp(double x) const { return std::ldexp(epsilon_, std::ilogb(std::max(least_normal_, std::abs(x)))); }
+double Precision::ulp(double x) const {
+  return std::ldexp(epsilon_, std::ilogb(std::fmin(std::fmax(least_normal_, std::abs(x)), largest_)));
+}
 
 bool Precision::is_subnormal(double x) const { return std::abs(x) < least_normal_; }
 
-bool Precision::holds(double x) const { return round_to(type_ == ElementType::float64 ? ElementType::float32 : type_, x) == x; }
+bool Precision::holds(double x) const {
+  return round_to(type_ == ElementType::float64 ? ElementType::float32 : type_, x) == x;
+}
 
 }  // namespace qref::allowance

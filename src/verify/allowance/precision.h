@@ -37,6 +37,7 @@ class Precision {
   ElementType type_;
   double epsilon_;
   double least_normal_;
+  double largest_;
 };
 
 }  // namespace qref::allowance

@@ -4,11 +4,14 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/gru.h"
 #include "ops/indexing.h"
+#include "ops/lstm.h"
 #include "ops/movement.h"
 #include "ops/pool.h"
 #include "ops/reduce.h"
 #include "ops/regions.h"
+#include "ops/rnn.h"
 #include "tensor/elements.h"
 #include "tensor/random.h"
 
@@ -95,16 +98,40 @@ Tensors probed(const NodeRun& node, const Tensors& allowances) {
     }
   }
   const auto steps = static_cast<double>(node.operands[0].rank() > 0 ? node.operands[0].dim(0) : 1);
-  const double share = node.precision.epsilon() + (8 + steps) * node.precision.wide_epsilon();
+  const double drift = (8 + steps) * node.precision.wide_epsilon();
+  const auto* rnn = node.op.as<ops::Rnn>();
+  const bool has_curves =
+      is_any<ops::Gru, ops::Lstm>(node.op) || (rnn != nullptr && rnn->activation.function != ops::Activation::relu);
+  const double absolute = has_curves ? drift : 0;
   Tensors out(node.results.size());
   for (std::size_t k = 0; k < out.size(); ++k) {
     if (!is_real(node.results[k].type())) continue;
     Reals y = widen<double>(node.results[k]);
     for (std::size_t i = 0; i < y.size(); ++i)
-      y[i] = 6 * std::sqrt(squares[k][i] / kProbes) + share * (1 + std::abs(y[i]));
+      y[i] = 6 * std::sqrt(squares[k][i] / kProbes) + (node.precision.epsilon() + drift) * std::abs(y[i]) + absolute;
     out[k] = finite_tensor(node.results[k].shape(), std::move(y));
   }
   return out;
+}
+
+// How far the index can move: to any element that could take the chosen one's place within their allowances.
+Tensors contested(const NodeRun& node, const Tensors& allowances) {
+  if (!allowances[0]) return {};
+  const AxisSplit split = split_at(allowances[0].shape(), node.op.as<ops::ArgReduce>()->axis);
+  const Reals x = widen<double>(node.operands[0]);
+  const Reals allowance = widen<double>(allowances[0]);
+  const Dims chosen = widen<Dim>(node.results[0]);
+  Reals most(chosen.size());
+  for (Dim r = 0; r < std::ssize(chosen); ++r) {
+    const Dim best = split.at(r / split.inner, chosen[r], r % split.inner);
+    for (Dim i = 0; i < split.extent; ++i) {
+      const Dim other = split.at(r / split.inner, i, r % split.inner);
+      const double reach = allowance[best] + allowance[other];
+      if (reach > 0 && std::abs(x[best] - x[other]) <= reach)
+        most[r] = std::max(most[r], static_cast<double>(std::abs(i - chosen[r])));
+    }
+  }
+  return {finite_tensor(node.results[0].shape(), std::move(most))};
 }
 
 Tensors exact(const NodeRun& /*node*/, const Tensors& /*allowances*/) { return {}; }
@@ -131,42 +158,34 @@ Rule rule_for(const ops::Operator& op, const Tensors& operands, const Tensors& r
   if (results.empty()) return {exact};
   if (only_moves(op)) return {moved};
   if (only_picks(op)) return {picked};
+  if (is_any<ops::ArgReduce>(op) && is_real(operands[0].type())) return {.apply = contested, .jumps = true};
   if (const Rule rule = elementwise_rule(op, operands, results); rule.apply != nullptr) return rule;
   if (std::ranges::none_of(results, [](const Tensor& y) { return is_real(y.type()); }))
-    return {exact, false, false, true};
+    return {.apply = exact, .mixes = true};
   if (const Rule rule = sum_rule(op); rule.apply != nullptr) return rule;
   return {.apply = probed, .rounds = true, .mixes = true};
 }
 
-// A position up to n is off by a few times n epsilons, and so is the weight of each of the four elements around it.
-Reals position_error(const ops::Interpolated& how, const Tensor& x, const Precision& precision) {
-  Reals magnitudes = widen<double>(x);
-  for (double& value : magnitudes) value = std::abs(value);
-  Tensor nearby = finite_tensor(x.shape(), std::move(magnitudes));
-  double share = 0;
-  for (const auto& [axis, below] : how.axes) {
-    share += 2 * precision.wide_epsilon() * static_cast<double>(x.dim(axis));
-    Shape shape = nearby.shape();
-    shape[axis] = std::ssize(below);
-    Reals most(element_count(shape));
-    for (const Dim offset : {-1, 0, 1, 2}) {
-      Dims indices = below;
-      for (Dim& index : indices) index = std::clamp<Dim>(index + offset, 0, x.dim(axis) - 1);
-      const Tensor taken = ops::Operator(ops::Gather{axis})
-                               .evaluate(Tensors{nearby, tensor_of_integers(int64, {shape[axis]}, indices)})[0];
-      for (std::size_t i = 0; i < most.size(); ++i) most[i] = std::max(most[i], taken.data<double>()[i]);
-    }
-    nearby = finite_tensor(shape, std::move(most));
-  }
-  Reals error = widen<double>(nearby);
-  for (double& value : error) value *= 2 * share;
-  return error;
+double typical_size(const Reals& values) {
+  double largest = 0;
+  for (const double value : values) largest = std::max(largest, std::isfinite(value) ? std::abs(value) : 0);
+  double squares = 0;
+  for (const double value : values)
+    squares += std::isfinite(value) && largest > 0 ? (value / largest) * (value / largest) : 0;
+  return largest > 0 ? largest * std::sqrt(squares / static_cast<double>(values.size())) : 0;
 }
 
 Tensor finite_tensor(const Shape& shape, Reals values) {
   for (double& value : values) value = std::isfinite(value) ? value : 0;
   const auto owner = std::make_shared<Reals>(std::move(values));
   return {float64, shape, {owner, owner->data()}};
+}
+
+Tensor if_it_adds(const Tensor& more, const Tensor& less) {
+  for (Dim i = 0; i < more.size(); ++i) {
+    if (more.data<double>()[i] > (less ? less.data<double>()[i] : 0)) return more;
+  }
+  return {};
 }
 
 Tensor shifted(const Tensor& x, const Tensor& allowance, double sign) {

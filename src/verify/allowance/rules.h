@@ -7,7 +7,6 @@
 #include <functional>
 #include <vector>
 
-#include "ops/interpolated.h"
 #include "ops/operator.h"
 #include "verify/allowance/precision.h"
 
@@ -34,9 +33,10 @@ struct Rule {
   /// From the operands' allowances to the results'.
   Tensors (*apply)(const NodeRun& node, const Tensors& allowances) = nullptr;
 
-  bool rounds = false;  ///< It does float arithmetic, where another node only moves or picks elements.
-  bool jumps = false;   ///< The least change in an operand can move the result by a whole step, as in a quantizer.
-  bool mixes = false;   ///< A result depends on many elements of an operand, as a sum does.
+  bool rounds = false;    ///< It does float arithmetic, where another node only moves or picks elements.
+  bool jumps = false;     ///< The least change in an operand can move the result by a whole step, as in a quantizer.
+  bool mixes = false;     ///< A result depends on many elements of an operand, as a sum does.
+  bool converts = false;  ///< It rounds only to change the type.
 };
 
 Rule rule_for(const ops::Operator& op, const Tensors& operands, const Tensors& results);
@@ -45,11 +45,17 @@ Rule rule_for(const ops::Operator& op, const Tensors& operands, const Tensors& r
 Rule elementwise_rule(const ops::Operator& op, const Tensors& operands, const Tensors& results);
 Rule sum_rule(const ops::Operator& op);
 
-/// What an interpolation of x may be off by because its positions are.
-Reals position_error(const ops::Interpolated& how, const Tensor& x, const Precision& precision);
+/// What a node of ops/remarks.h adds to the allowance of its first operand. Empty for any other node.
+Reals remarked_error(const ops::Operator& op, const Tensors& operands, const Precision& precision);
+
+/// The root mean square of the finite elements.
+double typical_size(const Reals& values);
 
 /// A float64 tensor of `values`, with 0 for each that is not finite: an infinity or a NaN must be met exactly.
 Tensor finite_tensor(const Shape& shape, Reals values);
+
+/// `more`, unless it is nowhere more than `less`.
+Tensor if_it_adds(const Tensor& more, const Tensor& less);
 
 /// x + sign * allowance: as float64 for a float x, and for an integer x within its own type.
 Tensor shifted(const Tensor& x, const Tensor& allowance, double sign);

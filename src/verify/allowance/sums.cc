@@ -35,13 +35,11 @@ double summing_error(const Precision& precision, double n, double m, double s) {
   return m * (wide + (precision.is_narrow() ? precision.epsilon() * narrow : 0));
 }
 
-// Errors of different terms are unrelated, so they add as squares. Through many layers even that could grow until it let
-// anything pass, so it stops at a sixteenth of the sum's usual size.
+// Errors of different terms are unrelated, so they add as squares. Through many layers even that could grow until it
+// let anything pass, so it stops at a sixteenth of the sum's usual size.
 Tensor sum_allowance(const Precision& precision, const Tensor& result, const Terms& terms) {
   Reals y = widen<double>(result);
-  double squares = 0;
-  for (const double s : y) squares += std::isfinite(s) ? s * s : 0;
-  const double typical = std::sqrt(squares / static_cast<double>(y.size()));
+  const double typical = typical_size(y);
   for (std::size_t i = 0; i < y.size(); ++i) {
     const double n = std::max(terms.count[i], 1.0);
     const double m = terms.magnitude[i];
@@ -60,9 +58,15 @@ Tensor mapped(const Tensor& x, Function function) {
   return finite_tensor(x.shape(), std::move(values));
 }
 
-Tensor absolute(const Tensor& x) { return mapped(x, [](double value) { return std::abs(value); }); }
-Tensor squared(const Tensor& x) { return mapped(x, [](double value) { return value * value; }); }
-Tensor filled(const Tensor& like, double with) { return mapped(like, [with](double) { return with; }); }
+Tensor absolute(const Tensor& x) {
+  return mapped(x, [](double value) { return std::abs(value); });
+}
+Tensor squared(const Tensor& x) {
+  return mapped(x, [](double value) { return value * value; });
+}
+Tensor filled(const Tensor& like, double with) {
+  return mapped(like, [with](double) { return with; });
+}
 
 void add_to(Reals& total, const Reals& more) {
   for (std::size_t i = 0; i < total.size(); ++i) total[i] += more[i];
@@ -92,7 +96,8 @@ Tensors of_products(const NodeRun& node, const Tensors& allowances) {
 // The operator that adds up, in float64, the elements that `op` combines.
 ops::Operator adding(const ops::Operator& op) {
   if (const auto* reduce = op.as<ops::Reduce>()) return ops::Operator(ops::Reduce{Binary::add, reduce->axes, float64});
-  if (const auto* fourier = op.as<ops::Fourier>()) return ops::Operator(ops::Reduce{Binary::add, fourier->axes, float64});
+  if (const auto* fourier = op.as<ops::Fourier>())
+    return ops::Operator(ops::Reduce{Binary::add, fourier->axes, float64});
   if (const auto* pool = op.as<ops::Pool>()) return ops::Operator(ops::Pool{Binary::add, pool->window, float64});
   if (const auto* sum = op.as<ops::StepwiseSum>()) return ops::Operator(ops::Pool{Binary::add, sum->window, float64});
   if (const auto* running = op.as<ops::Cumulate>())
@@ -121,10 +126,10 @@ Reals sums_of(const NodeRun& node, Term term) {
 
 Tensors of_sums(const NodeRun& node, const Tensors& allowances) {
   const Tensors& x = node.operands;
-  const Terms terms{
-      .magnitude = sums_of(node, [&](std::size_t k) { return absolute(x[k]); }),
-      .count = sums_of(node, [&](std::size_t k) { return filled(x[k], 1); }),
-      .carried = sums_of(node, [&](std::size_t k) { return allowances[k] ? squared(allowances[k]) : filled(x[k], 0); })};
+  const Terms terms{.magnitude = sums_of(node, [&](std::size_t k) { return absolute(x[k]); }),
+                    .count = sums_of(node, [&](std::size_t k) { return filled(x[k], 1); }),
+                    .carried = sums_of(
+                        node, [&](std::size_t k) { return allowances[k] ? squared(allowances[k]) : filled(x[k], 0); })};
   Tensors out;
   for (const Tensor& result : node.results) out.push_back(sum_allowance(node.precision, result, terms));
   return out;
@@ -144,7 +149,9 @@ Tensors of_factors(const NodeRun& node, const Tensors& allowances) {
   return {finite_tensor(node.results[0].shape(), std::move(total))};
 }
 
-Rule mixing(Tensors (*apply)(const NodeRun&, const Tensors&)) { return {.apply = apply, .rounds = true, .mixes = true}; }
+Rule mixing(Tensors (*apply)(const NodeRun&, const Tensors&)) {
+  return {.apply = apply, .rounds = true, .mixes = true};
+}
 Rule combining(bool multiplies) { return mixing(multiplies ? of_factors : of_sums); }
 
 }  // namespace
@@ -157,7 +164,8 @@ Rule sum_rule(const ops::Operator& op) {
   if (const auto* running = op.as<ops::Cumulate>()) return combining(running->function == Binary::multiply);
   if (const auto* scatter = op.as<ops::ScatterElements>()) return combining(scatter->update == ops::Update::multiply);
   if (const auto* scatter = op.as<ops::ScatterNd>()) return combining(scatter->update == ops::Update::multiply);
-  const bool adds = op.as<ops::Pool>() != nullptr || op.as<ops::StepwiseSum>() != nullptr || op.as<ops::Fourier>() != nullptr;
+  const bool adds =
+      op.as<ops::Pool>() != nullptr || op.as<ops::StepwiseSum>() != nullptr || op.as<ops::Fourier>() != nullptr;
   return adds ? mixing(of_sums) : Rule();
 }
 

@@ -25,9 +25,8 @@ void widen_each(DoubtfulTensor& x, More more) {
 }
 
 // A float's allowance in its own type, so that it can take the float's place. Any other tensor stays.
-Tensor in_place_of(const DoubtfulTensor& x) {
-  if (!is_real(x.value.type())) return x.value;
-  return tensor_of_floats(x.value.type(), x.value.shape(), widen<double>(x.doubt.allowance, x.value.shape()));
+Tensor in_place_of(const Tensor& x, const Tensor& allowance) {
+  return is_real(x.type()) ? tensor_of_floats(x.type(), x.shape(), widen<double>(allowance, x.shape())) : x;
 }
 
 // The reverse of that.
@@ -137,10 +136,13 @@ class Tracker::OperationRun : private Runner {
     } else {
       const Precision precision = precision_of(lowered, inputs);
       seed(lowered, inputs, precision);
-      if (tracker_.walk_.follow(lowered.graph, lowered.values, precision, tracker_.main_operation_))
+      if (tracker_.walk_.follow(lowered.graph, lowered.values, precision, tracker_.main_operation_)) {
         add_slack(lowered, precision);
+        limit_outputs(lowered, inputs);
+      }
     }
-    for (const Lowering::Inner& inner : lowered.outcome.inner) record(inner.name, lowered.values[inner.value.id()].doubt, false);
+    for (const Lowering::Inner& inner : lowered.outcome.inner)
+      record(inner.name, lowered.values[inner.value.id()].doubt, false);
     for (const auto& [name, held] : variables_) {
       DoubtfulTensor& variable = (*tracker_.variables_)[name];
       if (held.data() == variable.value.data()) continue;
@@ -162,53 +164,82 @@ class Tracker::OperationRun : private Runner {
     }
   }
 
+  // Allowances are bounds, so along a chain they can grow while real errors shrink. A device that is off by a sixteenth
+  // of a result's usual size is never passed, whatever the reason. Where all results cancel, the inputs give that size.
+  static void limit_outputs(Lowered& lowered, const DoubtfulTensors& inputs) {
+    double input_size = 0;
+    for (const DoubtfulTensor& input : inputs) {
+      if (is_real(input.value.type())) input_size = std::max(input_size, typical_size(widen<double>(input.value)));
+    }
+    const double least = std::max({std::min(input_size, 1.0), input_size / 64, 1e-4});
+    for (const ValueId id : lowered.graph.outputs) {
+      if (!lowered.values[id].doubt.allowance) continue;
+      const double usual = std::max(least, typical_size(widen<double>(lowered.values[id].value)));
+      widen_each(lowered.values[id], [&](double value, double allowance) {
+        return std::min(std::fmax(std::abs(value), usual) / 16 - allowance, 0.0);
+      });
+    }
+  }
+
   // A branch or loop only moves tensors between calls of its subgraphs. So it runs once to learn each call's arguments,
   // and once more with allowances in place of its floats, which then reach each call as the floats did.
+  // If float noise turns up, a third run does the same for the allowances with noise.
   DoubtfulTensors steer(const DoubtfulTensors& inputs) {
     const Variables before = *tracker_.variables_;
-    Lowered lowered = lower(values_of(inputs));
-    tracker_.walk_.evaluate(lowered.graph, lowered.values);
-    *tracker_.variables_ = before;
-
-    Tensors stand_ins;
-    for (const DoubtfulTensor& input : inputs) {
-      stand_ins.push_back(in_place_of(input));
-      note(input.doubt);
+    const auto run_with = [&](Pass pass) {
+      *tracker_.variables_ = before;
+      pass_ = pass;
+      next_call_ = 0;
+      Lowered lowered = lower(pass == Pass::values ? values_of(inputs) : stand_ins_for(inputs));
+      tracker_.walk_.evaluate(lowered.graph, lowered.values);
+      return lowered.outputs();
+    };
+    DoubtfulTensors outputs = run_with(Pass::values);
+    const DoubtfulTensors quiet = run_with(Pass::allowances);
+    const DoubtfulTensors noisy = seen_.tie != nullptr ? run_with(Pass::noise) : DoubtfulTensors(outputs.size());
+    for (std::size_t k = 0; k < outputs.size(); ++k) {
+      outputs[k].doubt = seen_;
+      outputs[k].doubt.allowance = allowance_from(quiet[k].value);
+      outputs[k].doubt.with_noise = allowance_from(noisy[k].value);
+      if (is_real(outputs[k].value.type())) continue;
+      // An integer has no stand-in, as it may steer. It keeps its doubt if it is a result of the last call.
+      outputs[k].doubt = {.lost_tie = seen_.lost_tie != nullptr ? seen_.lost_tie : seen_.tie};
+      for (const DoubtfulTensor& result : last_results_) {
+        if (identical(result.value, outputs[k].value)) outputs[k].doubt = result.doubt;
+      }
     }
-    next_call_ = 0;
-    Lowered shadow = lower(stand_ins);
-    tracker_.walk_.evaluate(shadow.graph, shadow.values);
-    DoubtfulTensors outputs = lowered.outputs();
-    const DoubtfulTensors allowances = shadow.outputs();
-    for (std::size_t k = 0; k < outputs.size(); ++k)
-      outputs[k].doubt = {.allowance = allowance_from(allowances[k].value), .lost_tie = lost_tie_, .slack = slack_};
     return outputs;
   }
 
-  // What an allowance alone does not carry through a branch or loop.
-  void note(const Doubt& doubt) {
-    if (lost_tie_ == nullptr) lost_tie_ = doubt.lost_tie != nullptr ? doubt.lost_tie : doubt.tie;
-    slack_ = std::max(slack_, doubt.slack);
+  // Also gathers what an allowance alone does not say.
+  Tensors stand_ins_for(const DoubtfulTensors& tensors) {
+    Tensors stand_ins;
+    for (const auto& [value, doubt] : tensors) {
+      stand_ins.push_back(
+          in_place_of(value, pass_ == Pass::noise && doubt.with_noise ? doubt.with_noise : doubt.allowance));
+      if (seen_.tie == nullptr) seen_.tie = doubt.tie;
+      if (seen_.lost_tie == nullptr)
+        seen_.lost_tie = is_real(value.type()) || doubt.lost_tie != nullptr ? doubt.lost_tie : doubt.tie;
+      seen_.slack = std::max(seen_.slack, doubt.slack);
+    }
+    return stand_ins;
   }
 
   Tensors call(const Program& program, Tensors arguments, Dim iteration) override {
-    DoubtfulTensors given;
-    if (!next_call_) {
+    if (pass_ == Pass::values) {
+      DoubtfulTensors& given = calls_.emplace_back();
       for (const Tensor& argument : arguments) given.push_back({argument});
-      calls_.push_back(std::move(arguments));
       return values_of(run_program(program, given, "", true));
     }
-    const Tensors& values = calls_.at((*next_call_)++);
-    for (std::size_t k = 0; k < values.size(); ++k) given.push_back({values[k], {allowance_from(arguments[k])}});
-    Tensors stand_ins;
-    for (const DoubtfulTensor& result : run_program(program, given,
-                                                    text("{}operation{}.{}.{}", prefix_, operation_.info.index,
-                                                         program.name, iteration < 0 ? "" : text("{}.", iteration)),
-                                                    false)) {
-      stand_ins.push_back(in_place_of(result));
-      note(result.doubt);
+    DoubtfulTensors& given = calls_.at(next_call_++);
+    for (std::size_t k = 0; k < given.size(); ++k) {
+      Doubt& doubt = given[k].doubt;
+      if (pass_ == Pass::allowances) doubt.allowance = allowance_from(arguments[k]);
+      if (pass_ == Pass::noise) doubt.with_noise = if_it_adds(allowance_from(arguments[k]), doubt.allowance);
+      if (doubt.with_noise) doubt.tie = seen_.tie;
     }
-    return stand_ins;
+    last_results_ = run_program(program, given, subgraph_path(prefix_, operation_, program, iteration), false);
+    return stand_ins_for(last_results_);
   }
 
   Tensor& variable(const std::string& name) override {
@@ -252,10 +283,11 @@ class Tracker::OperationRun : private Runner {
   std::map<std::string, Tensor> variables_;  // Those that it uses, as it leaves them.
 
   // Of a branch or loop.
-  std::vector<Tensors> calls_;
-  std::optional<std::size_t> next_call_;  // Empty in the first of its two runs.
-  const Operation* lost_tie_ = nullptr;
-  int slack_ = 0;
+  enum class Pass { values, allowances, noise } pass_ = Pass::values;
+  std::vector<DoubtfulTensors> calls_;  // The arguments of each.
+  std::size_t next_call_ = 0;
+  DoubtfulTensors last_results_;
+  Doubt seen_;
 };
 
 Tracker::Tracker(const Model& model, const RunOptions& options, std::function<bool(const std::string&)> is_wanted)

@@ -59,8 +59,9 @@ Comparison compare_elements(const void* actual, const Tensor& expected, const To
   for (const auto& [low, bin] : bins) result.histogram.push_back(bin);
   result.bias = finite > 0 ? total_error / static_cast<double>(finite) : 0;
   if (result.different > 0) result.beyond = broken_limit(result, tolerance);
-  result.passed = result.beyond.empty() && static_cast<double>(result.mismatches) <=
-                                               tolerance.mismatch_share * static_cast<double>(result.elements);
+  const double failing =
+      static_cast<double>(result.mismatches) / static_cast<double>(std::max<Dim>(result.elements, 1));
+  result.passed = result.beyond.empty() && failing <= tolerance.mismatch_share;
   return result;
 }
 

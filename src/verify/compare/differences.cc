@@ -38,7 +38,7 @@ bool is_within(double allowance, double actual, double expected, double error, E
 template <class T>
 Difference difference(T actual, T expected, ElementType type, const Tolerance& tolerance, const double* allowance) {
   Difference d;
-  std::optional<std::int64_t> most_steps = tolerance.steps;
+  std::optional<std::int64_t> most_steps = type == ElementType::boolean ? std::nullopt : tolerance.steps;
   if constexpr (std::is_floating_point_v<T>) {
     if (std::isnan(actual) && std::isnan(expected)) return d;
     if (actual == expected && std::signbit(actual) == std::signbit(expected)) return d;

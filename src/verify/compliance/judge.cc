@@ -34,7 +34,7 @@ Judgement judgement_of(const std::string& rule, Breaches breaches, const Tensor&
   std::vector<std::string> faults = std::move(breaches.of_the_whole);
   if (!comparison.passed)
     faults.push_back(text("the mean error is {:+.4g}, and {}", comparison.bias, comparison.beyond));
-  if (static_cast<double>(breaches.count) > whole.mismatch_share * static_cast<double>(actual.size())) {
+  if (static_cast<double>(breaches.count) / static_cast<double>(actual.size()) > whole.mismatch_share) {
     std::string fault = text("{} of {} elements are outside it", breaches.count, actual.size());
     for (std::size_t k = 0; k < std::min(breaches.first.size(), kShown); ++k) {
       const auto& [coordinates, value, wanted] = breaches.first[k];

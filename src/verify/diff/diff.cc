@@ -4,33 +4,23 @@
 #include <cmath>
 
 #include "api/model_contents.h"
+#include "io/files.h"
 #include "tensor/boundary.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
 #include "verify/compare/differences.h"
 #include "verify/compare/tolerance.h"
 #include "verify/diff/explain.h"
+#include "verify/dump/dump_map.h"
 
 namespace qref {
 namespace {
 
-// Some choice of arithmetic will always fit a few elements that lie at ties, so fewer are no evidence for it.
-constexpr Dim kLeastEvidence = 5;
-
 double largest_finite_magnitude(const Tensor& tensor) {
   double largest = 0;
-  for (const double value : widen<double>(tensor)) largest = std::max(largest, std::isfinite(value) ? std::abs(value) : 0);
+  for (const double value : widen<double>(tensor))
+    largest = std::max(largest, std::isfinite(value) ? std::abs(value) : 0);
   return largest;
-}
-
-void search_arithmetic(const Evidence& evidence, const Miss& miss, Finding& finding, std::vector<std::string>& notes) {
-  const Dim wrong = std::ssize(miss.tensor.wrong);
-  const bool is_noise = miss.tensor.is_float_noise;
-  const bool may_be_noise = is_noise || miss.lost_tie != nullptr;
-  if (may_be_noise && (is_noise ? std::max(wrong, evidence.noisy_elements) : wrong) < kLeastEvidence) return;
-  Finding explained = finding;
-  explain(evidence, miss, explained, notes);
-  if (!explained.explained_by.empty() || !may_be_noise || wrong >= kLeastEvidence) finding = std::move(explained);
 }
 
 void describe_error(const Miss& miss, Finding& finding, std::vector<std::string>& notes) {
@@ -40,17 +30,21 @@ void describe_error(const Miss& miss, Finding& finding, std::vector<std::string>
   if (tensor.is_float_noise && !is_explained) {
     finding.diagnoses.push_back(
         {"float-noise", text("float noise: each wrong element comes from a value that {} rounds, which lies so near a "
-                             "tie that sound float arithmetic can put it on either side", describe(miss.tie->info))});
-  } else if (miss.lost_tie != nullptr && !is_explained && tensor.own.largest_error <= largest_finite_magnitude(tensor.expected) / 8) {
-    notes.push_back(text("{} rounds a value that lies near a tie, and a sound device that rounds it the other way also "
-                         "differs in \"{}\": dump that operation's result to tell", describe(miss.lost_tie->info), tensor.name));
+                             "tie that sound float arithmetic can put it on either side",
+                             describe(miss.tie->info))});
+  } else if (miss.lost_tie != nullptr && !is_explained &&
+             tensor.own.largest_error <= largest_finite_magnitude(tensor.expected) / 8) {
+    notes.push_back(
+        text("{} rounds a value that lies near a tie, and a sound device that rounds it the other way also "
+             "differs in \"{}\": dump that operation's result to tell",
+             describe(miss.lost_tie->info), tensor.name));
   }
 }
 
 Finding investigate(const Evidence& evidence, const Miss& miss, std::vector<std::string>& notes) {
   Finding finding{.operation = miss.operation->info, .tensor = miss.tensor.name, .comparison = miss.tensor.own};
   for (const Operation* suspect : evidence.suspects_for(*miss.operation)) finding.suspects.push_back(suspect->info);
-  if (evidence.options.explain) search_arithmetic(evidence, miss, finding, notes);
+  if (evidence.options.explain) explain(evidence, miss, finding, notes);
   if (miss.tensor.own.problem.empty()) describe_error(miss, finding, notes);
   if (miss.element >= 0) finding.working = show_working(evidence, *miss.operation, miss.tensor.name, miss.element);
 
@@ -58,7 +52,8 @@ Finding investigate(const Evidence& evidence, const Miss& miss, std::vector<std:
                                                  [](const Operation& o) { return o.info.index; });
   const Result<TensorsByName> outputs = evidence.recompute(at_fault);
   for (const TensorId id : at_fault.inputs)
-    finding.inputs.push_back(id == kOmitted ? NamedTensor() : NamedTensor{evidence.replay.name_of(id), evidence.values[id]});
+    finding.inputs.push_back(id == kOmitted ? NamedTensor()
+                                            : NamedTensor{evidence.replay.name_of(id), evidence.values[id]});
   for (const TensorId id : at_fault.outputs) {
     const std::string name = id == kOmitted ? "" : evidence.replay.name_of(id);
     finding.outputs.push_back({name, id != kOmitted && outputs.ok() ? outputs->at(name) : Tensor()});
@@ -96,6 +91,16 @@ DiffReport diff_with(const Model& model, const std::vector<NamedTensor>& inputs,
   return report;
 }
 
+// A misspelt name would leave its file unread. An inner value that only another arithmetic has is no misspelling.
+void check_map_names(const Model& model, const std::string& map_file) {
+  Interpreter interpreter = unwrap(Interpreter::create(model));
+  for (const MapEntry& entry : read_map(map_file, model.contents().options.limits)) {
+    const Status named = interpreter.keep(entry.tensor);
+    if (named.verdict == Verdict::usage) file_error(map_file, text("for {}, {}", entry.file, named.reason));
+    unwrap(named);
+  }
+}
+
 }  // namespace
 
 Result<DiffReport> diff(const Model& model, const std::vector<NamedTensor>& inputs,
@@ -109,7 +114,9 @@ Result<DiffReport> diff_folder(const Model& model, const std::vector<NamedTensor
     const DeviceReader read = [&](const std::vector<TensorInfo>& wanted) {
       return unwrap(read_dump(folder, wanted, map_file, model.contents().options.limits, model.tensors()));
     };
-    return diff_with(model, inputs, read, options);
+    DiffReport report = diff_with(model, inputs, read, options);
+    if (!map_file.empty() && !report.unmatched.empty()) check_map_names(model, map_file);
+    return report;
   });
 }
 

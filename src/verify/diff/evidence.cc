@@ -85,7 +85,8 @@ Evidence::Evidence(const Model& of, const DiffOptions& with, const std::vector<N
       inputs(given_inputs),
       given(program().tensors.size()),
       wanted_(also_wanted.begin(), also_wanted.end()),
-      doubts_(replay, values, given, {of, with.run, [this](const std::string& name) { return wanted_.contains(name); }}) {
+      doubts_(replay, values, given,
+              {of, with.run, [this](const std::string& name) { return wanted_.contains(name); }}) {
   gather_inputs(read);
   gather_device(read, run_reference());
 }
@@ -160,6 +161,9 @@ void Evidence::gather_device(const DeviceReader& read, const std::vector<NamedTe
       device[name] = tensor;
       wanted_.insert(name);
     } else if (!identical(tensor, reference.at(name))) {
+      if (std::ranges::count(model.outputs(), name, &TensorInfo::name) > 0 && !model.contents().bindable.contains(name))
+        usage_error("the device's output \"{}\" is not the constant that the model gives: {}", name,
+                    compare_or_throw(tensor, reference.at(name)).report());
       notes.push_back(text("the device's \"{}\" is not the value that was given for it, and was not used", name));
     }
   }
@@ -168,7 +172,8 @@ void Evidence::gather_device(const DeviceReader& read, const std::vector<NamedTe
 // If the operation's inputs are the reference's, so are its results.
 Result<TensorsByName> Evidence::recompute(const Operation& operation) const {
   const auto strays = [&](TensorId id) {
-    return id != kOmitted && replay.writer_of(id) != nullptr && values[id].data() != reference.at(replay.name_of(id)).data();
+    return id != kOmitted && replay.writer_of(id) != nullptr &&
+           values[id].data() != reference.at(replay.name_of(id)).data();
   };
   if (!reference_status.ok() || replay.has_state(operation) || std::ranges::any_of(operation.inputs, strays))
     return guarded([&] { return replay.run({&operation}, values); }, model.contents().name);
@@ -188,7 +193,8 @@ TensorsByName Evidence::expected_of(const Operation& operation, std::string& why
   }
   if (why_not.empty()) {
     Result<TensorsByName> computed =
-        has_state ? guarded([&] { return replay.advance(operation, values); }, model.contents().name) : recompute(operation);
+        has_state ? guarded([&] { return replay.advance(operation, values); }, model.contents().name)
+                  : recompute(operation);
     if (computed.ok() || !is_verdict_on_data(computed.status())) return unwrap(std::move(computed));
     why_not = text("the format gives no result: {}", computed.status().message());
   }
@@ -203,7 +209,8 @@ OperationDiff Evidence::judge(const Operation& operation) {
     if (id != kOmitted) given[id] = device.contains(replay.name_of(id));
   }
   OperationDiff row{operation.info};
-  row.is_isolated = std::ranges::all_of(replay.feeding(operation, given), [](const Operation* o) { return is_constant(*o); });
+  row.is_isolated =
+      std::ranges::all_of(replay.feeding(operation, given), [](const Operation* o) { return is_constant(*o); });
   bool is_downstream = replay.has_state(operation) && !after_a_miss_.empty();
   for (const TensorId id : operation.inputs)
     is_downstream = is_downstream || (id != kOmitted && after_a_miss_.contains(replay.writer_of(id)));
@@ -229,9 +236,9 @@ OperationDiff Evidence::judge(const Operation& operation) {
   return row;
 }
 
-Tolerance Evidence::limits_for(const Operation& operation, const std::string& name, ElementType type) {
-  const bool is_needed = allowance::needs_doubt(type, chosen);
-  return allowance::tolerance_of(is_needed ? doubts_.of(operation, name) : allowance::Doubt(), type, chosen);
+Tolerance Evidence::limits_for(const Operation& operation, const std::string& name, const Tensor& expected) {
+  const bool is_needed = allowance::needs_doubt(expected.type(), chosen);
+  return allowance::tolerance_of(is_needed ? doubts_.of(operation, name) : allowance::Doubt(), expected, chosen);
 }
 
 TensorDiff Evidence::judge_tensor(const Operation& operation, const std::string& name, const Tensor& expected,
@@ -242,13 +249,16 @@ TensorDiff Evidence::judge_tensor(const Operation& operation, const std::string&
   TensorDiff judged{.name = name, .device = shown, .expected = expected};
   const bool is_comparable = spec_of(expected) == spec_of(shown);
   const bool differs = !identical(shown, expected) || (is_downstream && !identical(shown, whole_run));
-  const Tolerance limits = is_comparable && differs ? limits_for(operation, name, type) : overridden({}, chosen, type);
+  const Tolerance limits =
+      is_comparable && differs ? limits_for(operation, name, expected) : overridden({}, chosen, type);
   if (expected) judged.own = compare_and_locate(shown, expected, limits, judged.wrong);
 
   // Until a tensor fails, a float has only drifted from the reference run by what each operation was allowed.
   const bool only_drifts = allowance::is_real(type) && !limits_elements(chosen, type) && !is_downstream;
   const Tolerance any_drift{.ulp = INT64_MAX};
-  if (expected) judged.inherited = compare_and_locate(expected, whole_run, only_drifts ? any_drift : limits, judged.inherited_wrong);
+  if (expected)
+    judged.inherited =
+        compare_and_locate(expected, whole_run, only_drifts ? any_drift : limits, judged.inherited_wrong);
   judged.total = compare_or_throw(shown, whole_run, only_drifts && judged.own.passed ? any_drift : limits);
   return judged;
 }
@@ -261,7 +271,11 @@ void Evidence::note_miss(const Operation& operation, TensorDiff& judged, const T
     Tolerance with_noise = chosen.value_or(Tolerance());
     with_noise.float_noise = true;
     Dims beyond_noise;
-    judged.is_float_noise = doubt.with_noise && compare_and_locate(judged.device, judged.expected, allowance::tolerance_of(doubt, judged.device.type(), with_noise), beyond_noise).passed;
+    judged.is_float_noise =
+        doubt.with_noise &&
+        compare_and_locate(judged.device, judged.expected, allowance::tolerance_of(doubt, judged.expected, with_noise),
+                           beyond_noise)
+            .passed;
     if (!beyond_noise.empty()) miss.element = beyond_noise[0];
     miss.tie = doubt.tie;
     miss.lost_tie = doubt.lost_tie;
@@ -273,7 +287,7 @@ void Evidence::note_miss(const Operation& operation, TensorDiff& judged, const T
     if (!device.contains(name)) continue;
     const ElementType type = device.at(name).type();
     const bool is_comparable = expected.contains(name) && spec_of(expected.at(name)) == spec_of(device.at(name));
-    miss.limits[name] = is_comparable ? limits_for(operation, name, type) : overridden({}, chosen, type);
+    miss.limits[name] = is_comparable ? limits_for(operation, name, expected.at(name)) : overridden({}, chosen, type);
   }
   miss.tensor = judged;
   first = std::move(miss);

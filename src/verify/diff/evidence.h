@@ -18,15 +18,18 @@ DeviceReader reader_of(const std::vector<NamedTensor>& device);
 struct Miss {
   const Operation* operation = nullptr;  ///< That gives it.
   TensorDiff tensor;
-  std::int64_t element = -1;            ///< The first that float noise does not account for, or else the first.
-  const Operation* tie = nullptr;       ///< As in allowance::Doubt.
+  std::int64_t element = -1;       ///< The first that float noise does not account for, or else the first.
+  const Operation* tie = nullptr;  ///< As in allowance::Doubt.
   const Operation* lost_tie = nullptr;
   std::map<std::string, Tolerance> limits;  ///< For each tensor that the device gave of the operation.
+
+  bool may_be_noise() const { return tensor.is_float_noise || lost_tie != nullptr; }
 };
 
 class Evidence {
  public:
-  /// Runs the reference, and reads the device's tensors. Doubts can be had for those, and for the ones in `also_wanted`.
+  /// Runs the reference, and reads the device's tensors. Doubts can be had for those, and for the ones in
+  /// `also_wanted`.
   Evidence(const Model& model, const DiffOptions& options, const std::vector<NamedTensor>& inputs,
            const DeviceReader& read, const std::vector<std::string>& also_wanted = {});
   Evidence(const Evidence&) = delete;
@@ -35,8 +38,8 @@ class Evidence {
   /// Call it for each of the program's operations, in order.
   OperationDiff judge(const Operation& operation);
 
-  /// The limits for a result of the operation that was judged last, if that is expected to be of this type.
-  Tolerance limits_for(const Operation& operation, const std::string& name, ElementType type);
+  /// The limits for a result of the operation that was judged last.
+  Tolerance limits_for(const Operation& operation, const std::string& name, const Tensor& expected);
 
   /// What an operation that has been judged gives on `values`.
   Result<TensorsByName> recompute(const Operation& operation) const;
@@ -53,7 +56,7 @@ class Evidence {
   std::vector<NamedTensor> inputs;
   TensorsByName reference;
   Status reference_status;  ///< If not ok, the format gives no result, and the reference run has wrapped its sums.
-  TensorsByName device;  ///< In the reference's types and shapes. Inputs and constants are not among them.
+  TensorsByName device;     ///< In the reference's types and shapes. Inputs and constants are not among them.
   std::vector<std::string> unmatched;
   std::vector<std::string> notes;
 
@@ -68,7 +71,7 @@ class Evidence {
 
   std::optional<Miss> first_fault;
   std::optional<Miss> first_noise;
-  std::int64_t noisy_elements = 0;  ///< In all tensors that fail by float noise alone.
+  std::int64_t noisy_elements = 0;            ///< In all tensors that fail by float noise alone.
   std::map<TensorId, std::string> undefined;  ///< Why the format gives these no value, on the device's tensors.
 
  private:
@@ -77,7 +80,8 @@ class Evidence {
   Result<std::vector<NamedTensor>> try_reference(const RunOptions& run);
   void gather_device(const DeviceReader& read, const std::vector<NamedTensor>& kept);
   TensorsByName expected_of(const Operation& operation, std::string& why_not);
-  TensorDiff judge_tensor(const Operation& operation, const std::string& name, const Tensor& expected, bool is_downstream);
+  TensorDiff judge_tensor(const Operation& operation, const std::string& name, const Tensor& expected,
+                          bool is_downstream);
   void note_miss(const Operation& operation, TensorDiff& judged, const TensorsByName& expected);
 
   std::map<std::string, const Operation*> computed_by_;  // For each kept tensor. Null for an input or a constant.

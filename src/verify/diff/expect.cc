@@ -27,7 +27,7 @@ Result<std::vector<Expected>> expect(const Model& model, const std::vector<Named
     for (const Operation& operation : evidence.program().operations) {
       evidence.judge(operation);
       for (const std::string& name : evidence.results[&operation]) {
-        if (limits.contains(name)) limits[name] = evidence.limits_for(operation, name, evidence.reference[name].type());
+        if (limits.contains(name)) limits[name] = evidence.limits_for(operation, name, evidence.reference[name]);
       }
     }
     std::vector<Expected> all;

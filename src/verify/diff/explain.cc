@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "api/model_contents.h"
 #include "loaders/common/words.h"
 #include "tensor/boundary.h"
 #include "tensor/elements.h"
@@ -19,6 +20,9 @@ namespace {
 // How many operations are tried one at a time, with single switches and with combinations.
 constexpr std::size_t kMostForSingles = 200;
 constexpr std::size_t kMostForCombinations = 12;
+
+// Some choice of arithmetic will always fit a few values that lie at ties, so fewer are no evidence for it.
+constexpr Dim kLeastEvidence = 5;
 
 // "a,b" at "3" is "a@3,b@3".
 std::string aimed(const std::string& list, const std::string& target) {
@@ -85,9 +89,10 @@ class Search {
   bool reproduces(const Replay& replay, const Operations& operations, const std::string& list) const {
     const auto computed = guarded([&] { return replay.run(operations, evidence_.values, list, targets_); });
     return is_result(computed) && std::ranges::all_of(targets_, [&](const std::string& name) {
-      const auto found = computed->find(name);
-      return found != computed->end() && compare_or_throw(evidence_.device.at(name), found->second, miss_.limits.at(name)).passed;
-    });
+             const auto found = computed->find(name);
+             return found != computed->end() &&
+                    compare_or_throw(evidence_.device.at(name), found->second, miss_.limits.at(name)).passed;
+           });
   }
 
   bool changes(const Operation& operation, const std::string& list) const {
@@ -115,7 +120,8 @@ class Search {
         const bool is_last = operation == suspects_.back();
         if (!is_last && !changes(*operation, list)) continue;
         // Those before it give what they gave already, unless that was undefined.
-        const Operations rest(is_defined() ? std::ranges::find(suspects_, operation) : suspects_.begin(), suspects_.end());
+        const Operations rest(is_defined() ? std::ranges::find(suspects_, operation) : suspects_.begin(),
+                              suspects_.end());
         if (reproduces(evidence_.replay, rest, aimed(list, std::to_string(operation->info.index))))
           fits.push_back({list, operation});
       }
@@ -186,6 +192,26 @@ class Search {
     });
   }
 
+  // Whether this arithmetic only sends a few ties the other way, however far that spreads. A device that has it, and
+  // that gives all its quantized tensors, would show that.
+  bool rests_on_noise(const std::string& arithmetic) const {
+    if (!miss_.may_be_noise()) return false;
+    DiffOptions options{.run = evidence_.options.run};
+    options.run.arithmetic = arithmetic;
+    const auto kept = run_whole(evidence_.model, options.run, evidence_.inputs);
+    if (!is_result(kept)) return false;
+    std::vector<NamedTensor> device = *kept;
+    std::erase_if(device, [&](const NamedTensor& tensor) {
+      return allowance::is_real(tensor.value.type()) || !evidence_.model.contents().readable.contains(tensor.name);
+    });
+    options.run = evidence_.options.run;
+    Evidence trial(evidence_.model, options, evidence_.inputs, reader_of(device));
+    return std::ranges::all_of(trial.program().operations, [&](const Operation& operation) {
+      trial.judge(operation);
+      return !trial.first_fault && trial.noisy_elements < kLeastEvidence;
+    });
+  }
+
   // Narrowest first: the operation, all of its type, the whole model.
   std::vector<std::string> scopes_of(const Fit& fit) const {
     std::vector<std::string> lists;
@@ -205,7 +231,8 @@ class Search {
         continue;
       const std::vector<std::string> lists = scopes_of(fit);
       const auto whole = std::ranges::find_if(lists, [&](const std::string& list) { return reproduces_all(list); });
-      if (whole == lists.end() || std::ranges::count(finding.explained_by, *whole) > 0) continue;
+      if (whole == lists.end() || std::ranges::count(finding.explained_by, *whole) > 0 || rests_on_noise(*whole))
+        continue;
       finding.explained_by.push_back(*whole);
       confirmed.push_back(fit.list);
       culprits_.insert(fit.at);
@@ -218,6 +245,7 @@ class Search {
       if (std::ranges::any_of(
               fits, [&](const Fit& other) { return other.list != fit.list && includes(fit.list, other.list); }))
         continue;
+      if (rests_on_noise(scopes_of(fit)[0])) continue;
       finding.partly_explained_by.push_back(scopes_of(fit)[0]);
       culprits_.insert(fit.at);
     }
@@ -238,6 +266,8 @@ class Search {
 }  // namespace
 
 void explain(const Evidence& evidence, const Miss& miss, Finding& finding, std::vector<std::string>& notes) {
+  const Dim wrong = std::max(std::ssize(miss.tensor.wrong), miss.tensor.is_float_noise ? evidence.noisy_elements : 0);
+  if (miss.may_be_noise() && wrong < kLeastEvidence) return;
   Search(evidence, miss).run(finding, notes);
 }
 

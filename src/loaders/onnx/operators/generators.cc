@@ -4,6 +4,7 @@
 
 #include "graph/expressions.h"
 #include "loaders/onnx/operators/parameters.h"
+#include "ops/remarks.h"
 #include "recipes/rearrange.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
@@ -84,7 +85,9 @@ void range(Lowering& op, const OnnxNode& /*node*/) {
                                     : range_length(known_integer(start), known_integer(limit), known_integer(delta));
   const Value travelled =
       binary(ops::Binary::multiply, cast(counting(op.builder(), length), wide), delta, Overflow::wrap);
-  op.set_output(0, cast(binary(ops::Binary::add, start, travelled, Overflow::wrap), type));
+  const Value y = binary(ops::Binary::add, start, travelled, Overflow::wrap);
+  if (is_float(type)) emit_all(ops::Stepped{}, {y});
+  op.set_output(0, cast(y, type));
 }
 
 void shape_of(Lowering& op, const OnnxNode& node) {
