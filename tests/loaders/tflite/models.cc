@@ -55,8 +55,8 @@ Dim TfliteModel::variable(const std::string& name, ElementType type, const Shape
   return tensor(declaration(name, type, shape, quantization) + ", is_variable: true");
 }
 
-Dim TfliteModel::result(const std::string& name, ElementType type, const Scaled& quantization) {
-  return tensor(declaration(name, type, {}, quantization));
+Dim TfliteModel::result(const std::string& name, ElementType type, const Scaled& quantization, const Shape& declared) {
+  return tensor(declaration(name, type, declared, quantization));
 }
 
 Dim TfliteModel::output(const std::string& name, ElementType type, const Scaled& quantization) {

@@ -28,7 +28,7 @@ class TfliteModel {
   Dim variable(const std::string& name, ElementType type, const Shape& shape, const Scaled& quantization = {});
 
   /// A result, or one of an operator's intermediates.
-  Dim result(const std::string& name, ElementType type, const Scaled& quantization = {});
+  Dim result(const std::string& name, ElementType type, const Scaled& quantization = {}, const Shape& declared = {});
 
   /// A result that is also the subgraph's next output.
   Dim output(const std::string& name, ElementType type, const Scaled& quantization = {});

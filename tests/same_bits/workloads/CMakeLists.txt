@@ -1,5 +1,6 @@
 # A project that embeds qref may add this folder too, to check its own build: run qref_hashes --check.
-add_library(qref_workloads OBJECT direct_calls.cc nnapi_models.cc onnx_models.cc tosa_models.cc workloads.cc)
+add_library(qref_workloads OBJECT
+  direct_calls.cc nnapi_models.cc onnx_models.cc tflite_models.cc tosa_models.cc workloads.cc)
 target_compile_features(qref_workloads PUBLIC cxx_std_20)
 target_compile_options(qref_workloads PUBLIC -fexceptions -O0)
 cmake_path(SET root NORMALIZE ${CMAKE_CURRENT_SOURCE_DIR}/../../..)

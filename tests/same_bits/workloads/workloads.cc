@@ -116,6 +116,7 @@ Workloads all_workloads() {
   const auto add = [&](const Workloads& more) { all.insert(all.end(), more.begin(), more.end()); };
   add(nnapi_models());
   if (reads("TOSA")) add(tosa_models());
+  if (reads("TFLite")) add(tflite_models(QREF_SOURCE_DIR "/testdata/wake_word.tflite"));
   if (reads("ONNX")) {
     add(onnx_models());
     for (const std::string name : {"gelu.webnn", "quantized_lstm.nnapi", "rnn.onnx"}) {

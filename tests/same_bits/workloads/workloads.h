@@ -23,6 +23,7 @@ using Workloads = std::vector<Workload>;
 Workloads direct_calls();
 Workloads nnapi_models();
 Workloads onnx_models();
+Workloads tflite_models(const std::string& wake_word_file);
 Workloads tosa_models();
 
 /// Those above, and the example models, as far as this build of qref reads their formats.
