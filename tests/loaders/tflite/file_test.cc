@@ -130,6 +130,13 @@ TEST_CASE("what cannot be run is named") {
                 {"six decimal places"});
 }
 
+TEST_CASE("a long name that is used very often is refused") {
+  TfliteModel model;
+  const Dim x = model.input(std::string(10'000, 'x'), int8, {1});
+  model.add("CONCATENATION", Dims(10'000, x), {model.output("y", int8)});
+  check_failure(load_status(model.bytes()), Verdict::unsupported, {"names so often"});
+}
+
 TEST_CASE("a file that is cut short or has a byte changed gets a verdict") {
   const std::string whole = negation();
   for (std::size_t at = 8; at < whole.size(); ++at) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 #include <tuple>
 
 #include "loaders/tflite/file/codes.h"
@@ -130,6 +129,28 @@ void read_details(const Table& quantization, const Subgraph& graph, FileTensor& 
   tensor.blocks = blocks;
 }
 
+// Users are shown a tensor's name at each use, so a small file with a long name could fill the memory.
+void check_names_fit(const Source& source, Dim file_size) {
+  const Dim most = std::max<Dim>(64 * file_size, 64 << 20);
+  Dim total = 0;
+  const auto count = [&](const Subgraph& graph, const std::vector<TensorId>& ids) {
+    for (const TensorId id : ids) total += id == kOmitted ? 0 : std::ssize(graph.tensors[id].name);
+    if (total > most) unsupported("the file uses its tensors' names so often that they come to over {} bytes", most);
+  };
+  for (const Subgraph& graph : source.subgraphs) {
+    count(graph, graph.inputs);
+    count(graph, graph.outputs);
+    for (const FileOperator& op : graph.operators) {
+      count(graph, op.inputs);
+      count(graph, op.outputs);
+    }
+  }
+  for (const Signature& signature : source.signatures) {
+    for (const auto& [name, id] : signature.inputs) count(source.subgraphs[signature.subgraph], {id});
+    for (const auto& [name, id] : signature.outputs) count(source.subgraphs[signature.subgraph], {id});
+  }
+}
+
 class Reader {
  public:
   Reader(std::string_view bytes, const Limits& limits)
@@ -152,6 +173,7 @@ class Reader {
     for (const Table& signature : model.tables("signature_defs")) {
       source.signatures.push_back(read_signature(signature, source));
     }
+    check_names_fit(source, std::ssize(bytes_));
     return source;
   }
 
