@@ -151,5 +151,25 @@ TEST_CASE("diff follows state to the operator at fault, and that is written as a
   CHECK(integers_of(run_model(loop.model.bytes, {{"x", list({4})}, {"flags", flags}})[0]) == Dims{4, 4});
 }
 
+TEST_CASE("a variable that an earlier operator changed becomes an input of the excerpt") {
+  // Two cells share their state: h = x + 2h gives 1, and then 3.
+  const auto real = [](const Shape& shape, double value) { return floats(float32, shape, {value}); };
+  TfliteModel two_cells;
+  const Dims operands{two_cells.input("x", float32, {1, 1}), two_cells.constant(real({1, 1}, 1)),
+                      two_cells.constant(real({1, 1}, 2)), two_cells.constant(real({1}, 0)),
+                      two_cells.variable("h", float32, {1, 1})};
+  for (const char* name : {"first", "second"}) two_cells.add("RNN", operands, {two_cells.output(name, float32)});
+  const Model model = unwrap(Model::parse(two_cells.bytes()));
+  const Tensor one = real({1, 1}, 1);
+  const DiffReport report = unwrap(diff(model, {{"x", one}}, {{"first", one}, {"second", real({1, 1}, 4)}}, {}));
+  REQUIRE(report.first);
+  const CaseContents alone = unwrap(reproducer(model, *report.first, {}));
+  REQUIRE(alone.inputs.size() == 2);
+  CHECK(identical(alone.inputs[1].value, one));
+  const std::vector<Tensor> results = run_model(alone.model.bytes, {{"x", one}, {"h", real({1, 1}, 5)}});
+  CHECK(floats_of(results.at(0)) == std::vector{11.0});
+  CHECK(floats_of(results.at(1)) == std::vector{11.0});
+}
+
 }  // namespace
 }  // namespace qref::test

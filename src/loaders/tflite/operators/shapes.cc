@@ -94,7 +94,8 @@ void range_of(const Op& op, T start, T limit, T delta) {
     const auto distance = [](T a, T b) {
       return static_cast<std::uint64_t>(std::max(a, b)) - static_cast<std::uint64_t>(std::min(a, b));
     };
-    if (start != limit) count = static_cast<double>((distance(start, limit) - 1) / distance(0, delta)) + 1;
+    const std::uint64_t steps = start == limit ? 0 : (distance(start, limit) - 1) / distance(0, delta) + 1;
+    count = static_cast<double>(steps);
   } else {
     count = std::ceil(std::abs((limit - start) / delta));
   }
