@@ -116,6 +116,8 @@ std::vector<Setting> all_settings() {
       {"signed-slope-multiplier=off", {.quirks = {{Quirk::signed_slope_multiplier, false}}}, {activation}},
       {"slopes-in-256ths=on", {.quirks = {{Quirk::slopes_in_256ths, true}}}, {activation}},
       {"slopes-in-256ths=off", {.quirks = {{Quirk::slopes_in_256ths, false}}}, {activation}},
+      {"logistic-rounded-once=on", {.quirks = {{Quirk::logistic_rounded_once, true}}}, {saturating_curve}},
+      {"logistic-rounded-once=off", {.quirks = {{Quirk::logistic_rounded_once, false}}}, {saturating_curve}},
   };
 }
 
@@ -165,6 +167,7 @@ std::vector<Preset> all_presets() {
            "delegated.saturating-curve.ties=even",
            "delegated.saturating-curve.zero-point=before",
            "delegated.slopes-in-256ths=on",
+           "delegated.logistic-rounded-once=on",
        }},
   };
 }

@@ -112,7 +112,12 @@ Value tabulated_curve(Lowering& op, SiteKind kind, const FloatFunction& f, const
 Value quantized_logistic(Lowering& op, const Quantized& x, const Encoding& y) {
   if (y.type() == int16) return table_sigmoid(op, TableSigmoid::logistic, x);
   if (uses_gemmlowp(op, y.type())) return fixed_point_logistic(op, x);
-  const auto logistic = [](float v) { return 1 / (1 + static_cast<float>(elementary::exp(-v))); };
+  const bool rounds_once =
+      op.arithmetic().has_quirk({SiteKind::saturating_curve, y.type()}, Quirk::logistic_rounded_once);
+  const auto logistic = [rounds_once](float v) {
+    const double power = elementary::exp(-v);
+    return rounds_once ? static_cast<float>(1 / (1 + power)) : 1 / (1 + static_cast<float>(power));
+  };
   return tabulated_curve(op, SiteKind::saturating_curve, logistic, x, y);
 }
 

@@ -65,6 +65,13 @@ TEST_CASE("XNNPACK's LEAKY_RELU has slopes in 256ths, where it takes them") {
   CHECK(Function{"LEAKY_RELU", int8, scaled(1.7F), scaled(1), "alpha: 0.002"}({5}, "xnnpack") == Dims{9});
 }
 
+TEST_CASE("XNNPACK's LOGISTIC rounds to float32 once") {
+  // The value is 246.500017 steps. In float32 throughout it is 246.5, a tie, which would go to even.
+  const Function logistic{"LOGISTIC", int8, scaled(0.036178578F, 4), scaled(1.0F / 256, -128)};
+  CHECK(logistic({94}, "xnnpack") == Dims{119});
+  CHECK(logistic({94}, "xnnpack,logistic-rounded-once=off") == Dims{118});
+}
+
 TEST_CASE("PRELU's slopes broadcast to the input, and are int8 for int16") {
   const Operand x{integers(int16, {2, 2}, {-1000, -1000, 1000, 0}), scaled(1)};
   const Operand slopes{integers(int8, {2}, {3, -7}), scaled(0.25F, 1)};  // 0.5 and -2
