@@ -24,12 +24,21 @@ bool store(std::int64_t value, std::int32_t& out) {
   return out == value;
 }
 
-/// out[i] = value(a[i], b[i % b's size]). The operands go to `value` in their own order, whichever is the larger.
+/// out[i] = value(a[i], b[i / run % b's size]), where `run` counts the elements along the last axes, in which b has
+/// extent 1. The operands go to `value` in their own order, whichever is the larger.
 template <class T, class Value>
 Twin pairwise(const Slot& slot, Value value) {
-  const int larger = element_count(slot.in[0].shape) == element_count(slot.out[0].shape) ? 0 : 1;
-  if (!repeats_along(slot.in[1 - larger].shape, slot.in[larger].shape, slot.out[0].shape)) return {};
-  return {"Binary", [larger, value, context = slot.context](ops::Inputs in, ops::Outputs out, Workers& workers) {
+  Shape result = slot.out[0].shape;
+  const int larger = element_count(slot.in[0].shape) == element_count(result) ? 0 : 1;
+  if (element_count(slot.in[larger].shape) != element_count(result)) return {};
+  Shape smaller = slot.in[1 - larger].shape;
+  Dim run = 1;
+  for (; !result.empty() && (smaller.empty() || smaller.back() == 1); result.pop_back()) {
+    run *= result.back();
+    if (!smaller.empty()) smaller.pop_back();
+  }
+  if (!repeats_along(smaller, result, result)) return {};
+  return {"Binary", [larger, run, value, context = slot.context](ops::Inputs in, ops::Outputs out, Workers& workers) {
             const T* const a = in[larger].data<T>();
             const T* const b = in[1 - larger].data<T>();
             T* const y = writable<T>(out[0]);
@@ -39,8 +48,11 @@ Twin pairwise(const Slot& slot, Value value) {
               const auto set = [&, swap = larger == 1](Dim i, T other) {
                 declined |= !store(value(swap ? other : a[i], swap ? a[i] : other), y[i]);
               };
-              if (period == 1) {
-                for (Dim i = first; i < last; ++i) set(i, b[0]);
+              if (run > 1) {
+                for (Dim start = first / run * run; start < last; start += run) {
+                  const T held = b[start / run % period];
+                  for (Dim i = std::max(first, start); i < std::min(last, start + run); ++i) set(i, held);
+                }
               } else {
                 for (Dim start = first / period * period; start < last; start += period) {
                   for (Dim i = std::max(first, start); i < std::min(last, start + period); ++i) set(i, b[i - start]);

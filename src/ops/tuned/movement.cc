@@ -1,4 +1,4 @@
-// Twins of Tile, Broadcast and Transpose.
+// Twins of Tile, Broadcast, Pad and Transpose.
 #include <cstring>
 
 #include "ops/movement.h"
@@ -49,6 +49,21 @@ void tile(std::span<const TileAxis> axes, const std::byte* x, std::byte* out) {
     std::byte* const piece = out + first * out_stride;
     for (Dim copy = 1; copy < multiple; ++copy) std::memcpy(piece + copy * period, piece, (last - first) * out_stride);
   }
+}
+
+struct PadAxis {
+  Dim extent;
+  Dim before;
+  Dim in_stride;  ///< In bytes.
+  Dim out_stride;
+};
+
+/// Copies x to its place in the padded result.
+void place(std::span<const PadAxis> axes, const std::byte* x, std::byte* out) {
+  const auto [extent, before, in_stride, out_stride] = axes[0];
+  if (axes.size() == 1) std::memcpy(out + before * out_stride, x, extent * in_stride);
+  for (Dim i = 0; i < extent && axes.size() > 1; ++i)
+    place(axes.subspan(1), x + i * in_stride, out + (before + i) * out_stride);
 }
 
 struct TransposeAxis {
@@ -141,6 +156,27 @@ Twin tile_twin(const ops::Tile& op, const Slot& slot) {
   std::ranges::reverse(axes);
   return {"Tile", [axes](ops::Inputs in, ops::Outputs out, Workers&) {
             tile(axes, in[0].data<std::byte>(), writable(out[0]));
+            return true;
+          }};
+}
+
+Twin pad_twin(const ops::Pad& op, const Slot& slot) {
+  const Spec& x = slot.in[0];
+  const auto size = static_cast<Dim>(element_size(x.type));
+  const Dims in_strides = strides_of(x.shape);
+  const Dims out_strides = strides_of(slot.out[0].shape);
+  // The axes after the last one that is padded are copied as one run.
+  std::vector<PadAxis> axes;
+  for (Dim axis = 0; axis < x.rank(); ++axis) {
+    axes.push_back({x.dim(axis), op.before[axis], in_strides[axis] * size, out_strides[axis] * size});
+    if (in_strides[axis] == out_strides[axis]) break;
+  }
+  if (axes.empty()) return {};
+  return {"Pad", [axes, size](ops::Inputs in, ops::Outputs out, Workers&) {
+            std::byte* const y = writable(out[0]);
+            in[1] ? std::memcpy(y, in[1].data(), size) : std::memset(y, 0, size);
+            repeat(y, size, out[0].size() * size);
+            place(axes, in[0].data<std::byte>(), y);
             return true;
           }};
 }

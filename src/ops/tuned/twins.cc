@@ -1,6 +1,7 @@
 // The table of twins.
 #include "ops/tuned/twins.h"
 
+#include <algorithm>
 #include <array>
 #include <type_traits>
 
@@ -52,6 +53,11 @@ bool has_scalar_bounds(const ops::Clamp& /*op*/, const Slot& slot) {
   return element_count(slot.in[1].shape) == 1 && element_count(slot.in[2].shape) == 1;
 }
 
+bool only_adds_fill(const ops::Pad& op, const Slot& /*slot*/) {
+  const auto adds = [](Dim count) { return count >= 0; };
+  return op.mode == ops::Pad::constant && std::ranges::all_of(op.before, adds) && std::ranges::all_of(op.after, adds);
+}
+
 /// One row of the table: kMake(op, slot), if `op` is an Op and kTest(op, slot) holds. `after` is null, or a
 /// requantization to fuse, which only a maker with that third parameter can do.
 template <class Op, bool (*kTest)(const Op&, const Slot&), auto kMake>
@@ -87,6 +93,7 @@ constexpr std::array kTwins{
     &row<ops::Binary, always, binary_twin>,
     &row<ops::Clamp, has_scalar_bounds, clamp_twin>,
     &row<ops::Reduce, is_int32_sum, reduce_twin>,
+    &row<ops::Pad, only_adds_fill, pad_twin>,
     &row<ops::Tile, always, tile_twin>,
     &row<ops::Broadcast, always, broadcast_twin>,
     &row<ops::Transpose, always, transpose_twin>,

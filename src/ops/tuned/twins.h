@@ -13,6 +13,7 @@ struct Clamp;
 struct Conv;
 struct Gelu;
 struct MatMul;
+struct Pad;
 struct Pool;
 struct QuantizedLstm;
 struct QuantizedLstmSequence;
@@ -52,6 +53,7 @@ Twin rnn_twin(const ops::Rnn& op, const Slot& slot);
 Twin quantized_lstm_twin(const ops::QuantizedLstm& op, const Slot& slot);
 Twin quantized_lstm_sequence_twin(const ops::QuantizedLstmSequence& op, const Slot& slot);
 Twin broadcast_twin(const ops::Broadcast& op, const Slot& slot);
+Twin pad_twin(const ops::Pad& op, const Slot& slot);
 Twin tile_twin(const ops::Tile& op, const Slot& slot);
 Twin transpose_twin(const ops::Transpose& op, const Slot& slot);
 

@@ -66,7 +66,12 @@ TEST_CASE("Quantize equals the plain kernel on ties, infinities and NaN", "[tune
   const auto ran = trials(200, [](Trial& t) {
     const Shape shape{t.between(1, 3), t.between(1, 50)};
     const Shape factors = t.one_in(2) ? Shape{shape[1]} : Shape{};
-    const ops::Quantize op{.type = t.pick({int8, uint8, int16, uint16, int4}), .multiply = t.one_in(2)};
+    ops::Quantize op{.type = t.pick({int8, uint8, int16, uint16, int4}),
+                     .rounding = t.pick({Rounding::half_even, Rounding::half_away}),
+                     .multiply = t.one_in(2),
+                     .zero_before_round = t.one_in(3)};
+    const bool of_sums = op.multiply && !t.one_in(4);
+    if (of_sums && op.rounding == Rounding::half_away && !op.zero_before_round && !t.one_in(3)) op.precision = float64;
     const Dim reach = t.pick<Dim>({300, highest(int32)});
     const Tensor whole = t.some_integers(int32, shape, -reach, reach);
     const Tensor real =
@@ -74,10 +79,19 @@ TEST_CASE("Quantize equals the plain kernel on ties, infinities and NaN", "[tune
     const Tensor scale = t.one_in(2) ? floats(float32, {}, {op.multiply ? 0.5 : 2})
                                      : t.some_floats(float32, factors, t.pick({2.0, 1e-7}), t.one_in(4));
     const Tensor zero = t.one_in(4) ? Tensor{} : t.some_integers(op.type, t.one_in(8) ? factors : Shape{});
-    const Value y = emit(op, {t.input(op.multiply ? whole : real), t.either(scale), t.either(zero)});
+    const Value y = emit(op, {t.input(of_sums ? whole : real), t.either(scale), t.either(zero)});
     return Values{t.one_in(3) ? clamp(y, 1, 7) : y};
   });
   CHECK(ran.count("Quantize") > 150);
+}
+
+TEST_CASE("with ties away from zero, the number just below a half rounds to 0", "[tuned]") {
+  for (const auto& [precision, below_half] : {std::pair{float32, 0x1.fffffep-2}, {float64, 0x1.fffffffffffffp-2}}) {
+    Trial t(1);
+    const ops::Quantize op{.type = int8, .precision = precision, .rounding = Rounding::half_away, .multiply = true};
+    const Value x = t.input(integers(int32, {4}, {1, -1, 3, -3}));
+    CHECK(t.compare({emit(op, {x, scalar(x, precision, below_half), {}})}) == "Quantize");
+  }
 }
 
 TEST_CASE("GELU equals the plain kernel on any float32", "[tuned]") {
@@ -125,7 +139,8 @@ TEST_CASE("Binary, Clamp and Reduce equal the plain kernels", "[tuned]") {
       const Value x = t.one_in(2) ? a : t.input(t.some_integers(t.pick({int8, uint8}), shape));
       return emit_all(ops::Reduce{Binary::add, t.pick<Dims>({{0}, {1}, {1, 2}, {0, 2}}), int32}, {x});
     }
-    Value b = t.either(some(t.pick<Shape>({shape, {}, {shape[2]}, {shape[1], 1}})));
+    Value b = t.either(
+        some(t.pick<Shape>({shape, {}, {shape[2]}, {shape[1], 1}, {shape[0], 1, 1}, {shape[0], 1, shape[2]}})));
     if (t.one_in(2)) std::swap(a, b);
     return Values{binary(
         t.pick({Binary::add, Binary::subtract, Binary::multiply, Binary::divide, Binary::maximum, Binary::minimum}), a,
@@ -159,6 +174,16 @@ TEST_CASE("Tile, Broadcast and Transpose equal the plain kernels", "[tuned]") {
   CHECK(ran.count("Transpose") > 40);
 }
 
+TEST_CASE("Pad equals the plain kernel", "[tuned]") {
+  const auto ran = trials(100, [](Trial& t) {
+    const Dim rank = t.between(1, 4);
+    const Value x = t.input(t.some_integers(t.pick({int8, int16, int32}), some_shape(t, rank, {1, 2, 3, 9})));
+    const ops::Pad pad{some_shape(t, rank, {0, 0, 1, 5}), some_shape(t, rank, {0, 0, 2})};
+    return emit_all(pad, {x, t.either(t.one_in(3) ? Tensor{} : t.some_integers(x.type(), {}))});
+  });
+  CHECK(ran.count("Pad") > 80);
+}
+
 TEST_CASE("elementwise nodes on one byte tensor become a table", "[tuned]") {
   const auto ran = trials(40, [](Trial& t) {
     const Value x = t.input(t.some_integers(t.pick({int8, uint8}), {t.between(16, 700)}));
@@ -181,7 +206,7 @@ TEST_CASE("so do those on two byte tensors, or on one of 16 bits", "[tuned]") {
   SECTION("of one shape") { CHECK(t.compare({sum(bytes(shape), bytes(shape))}) == "Table"); }
   SECTION("one of which repeats") { CHECK(t.compare({sum(bytes({1, 70}), bytes(shape))}) == "Table"); }
   SECTION("but not if it stretches") {
-    CHECK(t.compare({sum(bytes({300, 1}), bytes(shape))}).ends_with("(Binary) Quantize"));
+    CHECK(t.compare({sum(bytes({300, 1}), bytes(shape))}).ends_with("Binary Quantize"));
   }
   SECTION("three take two tables") {
     CHECK(t.compare({sum(sum(bytes(shape), bytes(shape)), bytes(shape))}) == "Table Table");

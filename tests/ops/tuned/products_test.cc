@@ -30,7 +30,8 @@ Value requantized(Trial& t, Value sums) {
           ? emit(ops::Rescale{type, t.pick({Rounding::twice, Rounding::half_up}), ops::Rescale::shifted_int32, 0, zero},
                  {sums, t.constant(t.some_integers(int32, shape, 1 << 30, highest(int32))),
                   t.constant(t.some_integers(int32, shape, t.pick({30, 38}), 42))})
-          : emit(ops::Quantize{.type = type, .multiply = true},
+          : emit(t.one_in(2) ? ops::Quantize{.type = type, .multiply = true}
+                             : ops::Quantize{type, float64, Rounding::half_away, true},
                  {sums, t.constant(t.some_floats(float32, shape, 0.002)), t.constant(integers(type, {}, {zero}))});
   return t.one_in(2) ? clamp(y, 3, 120) : y;
 }
@@ -66,7 +67,8 @@ std::pair<ops::Window, Shape> window_and_image(Trial& t, Dim channels) {
   return {window, image};
 }
 
-Value convolution(Trial& t, ElementType type, bool depthwise) {
+Value convolution(Trial& t, ElementType type, const std::string& name) {
+  const bool depthwise = name == "DepthwiseConv";
   const Dim groups = depthwise ? t.between(1, 40) : t.pick({1, 1, 2, 3});
   const Dim inputs = depthwise ? 1 : t.between(1, 12);
   const Dim outputs = groups * (depthwise ? 1 : t.between(2, 36));
@@ -74,8 +76,15 @@ Value convolution(Trial& t, ElementType type, bool depthwise) {
   Shape weights{outputs};
   for (const ops::WindowAxis& axis : window) weights.push_back(axis.size);
   weights.push_back(inputs);
-  return emit(ops::Conv{window, groups, type}, type == int32 ? integer_operands(t, image, weights, outputs)
-                                                             : float_operands(t, type, image, weights, outputs));
+  const Values operands =
+      type == int32 ? integer_operands(t, image, weights, outputs) : float_operands(t, type, image, weights, outputs);
+  if (name != "TransposeConv") return emit(ops::Conv{window, groups, type}, operands);
+  ops::TransposeConv transposed{window, groups, type};
+  for (ops::WindowAxis& axis : transposed.window) {
+    axis.pad_before = std::min(axis.pad_before, axis.span() - 1);
+    axis.pad_after = -axis.pad_after;
+  }
+  return emit(transposed, operands);
 }
 
 Value matrix_product(Trial& t, ElementType type) {
@@ -90,9 +99,9 @@ Value matrix_product(Trial& t, ElementType type) {
 }
 
 TEST_CASE("integer products equal the plain kernels in every signedness", "[tuned]") {
-  const std::string name = GENERATE("MatMul", "Conv", "DepthwiseConv");
+  const std::string name = GENERATE("MatMul", "Conv", "DepthwiseConv", "TransposeConv");
   const auto ran = trials(100, [&](Trial& t) {
-    return Values{requantized(t, name == "MatMul" ? matrix_product(t, int32) : convolution(t, int32, name != "Conv"))};
+    return Values{requantized(t, name == "MatMul" ? matrix_product(t, int32) : convolution(t, int32, name))};
   });
   CHECK(ran.count(name) > 10);
   CHECK(ran.count(name + "+Rescale") > 20);
@@ -100,10 +109,10 @@ TEST_CASE("integer products equal the plain kernels in every signedness", "[tune
 }
 
 TEST_CASE("float products equal the plain kernels", "[tuned]") {
-  const std::string name = GENERATE("MatMul", "Conv", "DepthwiseConv");
+  const std::string name = GENERATE("MatMul", "Conv", "DepthwiseConv", "TransposeConv");
   const auto ran = trials(50, [&](Trial& t) {
     const ElementType type = t.pick({float32, float32, float64, float64, float16, bfloat16});
-    return Values{name == "MatMul" ? matrix_product(t, type) : convolution(t, type, name != "Conv")};
+    return Values{name == "MatMul" ? matrix_product(t, type) : convolution(t, type, name)};
   });
   CHECK(ran.count(name) > 35);
 }
