@@ -54,7 +54,7 @@ std::vector<Row> rows_for(LoadOptions& load, RunOptions& run) {
       {{"kernels", "--kernels", "NAME", text("{}: all give the same bits", kernels), running, allowed}, &run.kernels},
       {{"threads", "--threads", "N", "Threads to share the work; they change no bit", running, allowed}, &run.threads},
       {{"arithmetic", "--arithmetic", "LIST",
-        "Departures from the format's arithmetic: presets (android-cpu) and SWITCH=VALUE[@OPERATION]", running,
+        "Departures from the format's arithmetic: presets, such as xnnpack, and SWITCH=VALUE[@OPERATION]", running,
         recorded, /*is_list=*/true},
        &run.arithmetic},
   };

@@ -56,6 +56,7 @@ enum class Blend { float32, ten_bits, eleven_bits };
 enum class Quirk {
   bound_rounded_to_even,
   reciprocal_scale,
+  stored_sums_scaled,
   gate_scale_misread,
   bias_ignored,
   peephole_stride,

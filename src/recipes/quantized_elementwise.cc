@@ -169,9 +169,10 @@ Value quantized_divide(Lowering& op, const Quantized& a, const Quantized& b, con
   using ops::Binary;
   using ops::Unary;
   const Site site{SiteKind::multiply, y.type()};
-  Requantizer how = op.arithmetic().decide(site, resolve_requantizer);
-  const ScaleRatio ratio{.first = known_float(a.scale),
-                         .divisor = derive({known_float(b.scale), known_float(y.scale)}, *how.derivation)};
+  const double a_scale = known_float(a.scale);
+  const ScaleRatio inverse{known_float(b.scale), known_float(y.scale), a_scale};
+  Requantizer how = requantizer_at(op, site, inverse, "derives its factor");
+  const ScaleRatio ratio{.first = a_scale, .divisor = derive({inverse.first, inverse.second}, *how.derivation)};
   const Value signed_divisor = centered(b);
   const Value sign = unary(Unary::sign, signed_divisor);
   const Value dividend = centered(a) * sign;
@@ -194,7 +195,7 @@ Value quantized_divide(Lowering& op, const Quantized& a, const Quantized& b, con
   how.multiplier_cut.reset();  // requantize() sees to that.
   const Multiplier factor = how.fixed_point_factor(real);
   const Value last_shift = n + h + (factor.shift - 31);
-  check_range(last_shift, "the quotient's last shift, which the arithmetic rounding=binary64 does without,", 0, 31);
+  check_range(last_shift, "the quotient's last shift (which rounding=binary64 does without)", 0, 31);
   return requantize(op, site, q, GivenMultiplier{scalar_like(q, factor.multiplier), last_shift + 31}, y.zero);
 }
 

@@ -23,25 +23,53 @@ Dim cell_count(Value x, const Dims& axes) {
   return count;
 }
 
-// The sum of x^, modulo 2^32.
-Value centered_sum(Lowering& op, const Quantized& x, const Dims& axes) {
-  const Value stored_sum = emit(ops::Reduce{Binary::add, axes, int32, Overflow::wrap}, {x.stored});
-  const auto zeros = static_cast<std::int32_t>(known_integer(x.zero) * cell_count(x.stored, axes));
-  const Value sum = binary(Binary::subtract, stored_sum, scalar_like(stored_sum, zeros), Overflow::wrap);
-  op.expose(InnerRole::accumulator, sum);
-  return sum;
-}
-
-Factor mean_factor(Requantizer how, Value beside, const ScaleRatio& scales, Dim n) {
-  const double ratio = derive(scales, *how.derivation);
-  if (!is_fixed_point(how.scaling))
-    return ScaleRatio{ratio, derive({.divisor = static_cast<double>(n)}, *how.derivation)};
-  require(std::isfinite(ratio), "the scales give a multiplier of {}, expected a finite one", ratio);
-  how.multiplier_cut.reset();  // That is for the quotient below.
-  const auto [m, t] = how.fixed_point_factor(ratio);
+// m / 2^t, divided by n.
+GivenMultiplier fixed_point_quotient(Value beside, Multiplier factor, Dim n) {
+  const auto [m, t] = factor;
   const int k = std::min({static_cast<int>(std::bit_width(static_cast<std::uint64_t>(n))) - 1, 32, 62 - t});
   const Dim multiplier = (Dim{m} << k) / n;
-  return GivenMultiplier{scalar(beside, int32, static_cast<double>(multiplier)), scalar(beside, int32, t + k)};
+  return {scalar(beside, int32, static_cast<double>(multiplier)), scalar(beside, int32, t + k)};
+}
+
+// sum * k - zeros * k, each step in the floats of `how`.
+Value scale_stored_sum(Lowering& op, const Requantizer& how, Value sum, Value zeros, Value k, const Encoding& y) {
+  const ElementType precision = how.precision();
+  const Value scaled_zeros = cast(zeros, precision) * k;
+  const Value offset = how.zero_first ? cast(y.zero, precision) - scaled_zeros : -scaled_zeros;
+  const Value total = cast(sum, precision) * k + offset;
+  op.expose(InnerRole::accumulator, sum);
+  op.expose(InnerRole::multiplier, k);
+  op.expose(InnerRole::unrounded, total);
+  const ops::Quantize round{.type = y.type(), .precision = precision, .rounding = how.rounding};
+  return emit(round, {total, scalar_like(total, 1), how.zero_first ? Value() : y.zero});
+}
+
+// The sum of x^, modulo 2^32, scaled by s / s_y / n.
+Value scaled_sum(Lowering& op, const Quantized& x, const Dims& axes, Dim n, const Encoding& y) {
+  const Site site{SiteKind::mean, y.type()};
+  const ScaleRatio scales{.first = known_float(x.scale), .divisor = known_float(y.scale)};
+  Requantizer how = requantizer_at(op, site, scales, "derives its factor");
+  const double ratio = derive(scales, *how.derivation);
+  require(std::isfinite(ratio), "the scales give a multiplier of {}, expected a finite one", ratio);
+  const Value stored_sum = emit(ops::Reduce{Binary::add, axes, int32, Overflow::wrap}, {x.stored});
+  const Value zeros =
+      scalar_like(stored_sum, static_cast<std::int32_t>(known_integer(x.zero) * cell_count(x.stored, axes)));
+
+  Factor factor;
+  if (is_fixed_point(how.scaling)) {
+    how.multiplier_cut.reset();  // requantize() cuts the quotient.
+    factor = fixed_point_quotient(stored_sum, how.fixed_point_factor(ratio), n);
+  } else {
+    const double reciprocal = derive({.divisor = static_cast<double>(n)}, *how.derivation);
+    factor = ScaleRatio{derive({ratio, reciprocal}, *how.derivation)};
+    if (op.arithmetic().has_quirk(site, Quirk::stored_sums_scaled)) {
+      op.record(site, "scales with stored-sums-scaled=on");
+      return scale_stored_sum(op, how, stored_sum, zeros, float_factor(op, how, factor), y);
+    }
+  }
+  const Value sum = binary(Binary::subtract, stored_sum, zeros, Overflow::wrap);
+  op.expose(InnerRole::accumulator, sum);
+  return requantize(op, site, sum, factor, y.zero);
 }
 
 // As [cell, ...], where the rest is x's shape with extent 1 along `axes`.
@@ -59,16 +87,11 @@ Value cells_first(Value x, const Dims& axes) {
 }  // namespace
 
 Value quantized_total(Lowering& op, const Quantized& x, const Dims& axes, const Encoding& y) {
-  return requantize(op, {SiteKind::mean, y.type()}, centered_sum(op, x, axes),
-                    Scales{.first = x.scale, .divisor = y.scale}, y.zero);
+  return scaled_sum(op, x, axes, 1, y);
 }
 
 Value quantized_mean(Lowering& op, const Quantized& x, const Dims& axes, const Encoding& y) {
-  const Site site{SiteKind::mean, y.type()};
-  const Requantizer how = op.arithmetic().decide(site, resolve_requantizer);
-  const ScaleRatio scales{.first = known_float(x.scale), .divisor = known_float(y.scale)};
-  const Factor factor = mean_factor(how, x.stored, scales, cell_count(x.stored, axes));
-  return requantize(op, site, centered_sum(op, x, axes), factor, y.zero);
+  return scaled_sum(op, x, axes, cell_count(x.stored, axes), y);
 }
 
 Value quantized_running_product(Lowering& op, const Quantized& x, const Dims& axes, const Encoding& y) {

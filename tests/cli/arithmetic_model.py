@@ -86,7 +86,8 @@ class Way:
         is_directed = isinstance(asked.get("rule"), tuple)
         scaling = asked.get("scaling", "single" if is_directed and self.scaling == "double" else self.scaling)
         zero = "after" if scaling in FIXED_POINT else self.zero
-        way = replace(self, scaling=scaling, zero=zero, rule=USUAL_TIES[scaling])
+        rule, cut = (self.rule, self.cut) if scaling == self.scaling else (None, "")
+        way = replace(self, scaling=scaling, zero=zero, rule=rule or USUAL_TIES[scaling], cut=cut)
         return replace(
             way, **{name: asked[name] for name in ("derivation", "zero", "rule", "cut", "in_256ths") if name in asked}
         )
@@ -151,16 +152,18 @@ def accumulated(asked, x, x_zero, w, w_zero, bias=0, usual=None):
     return wrapped if kind or wrapped == total else None
 
 
-def added(asked, own, scheme, a, b, y, sign=1):
-    """a and b are (values, scale, zero point), and y is (scale, zero point)."""
+def added(asked, own, scheme, a, b, y, sign=1, scales_first=False):
+    """a and b are (values, scale, zero point), and y is (scale, zero point). With `scales_first`, b gets its sign after
+    it is scaled."""
     way = own.switched(asked)
     scheme = asked.get("add", "headroom" if way.scaling in FIXED_POINT else scheme)
     (a, a_scale, a_zero), (b, b_scale, b_zero), (y_scale, y_zero) = a, b, y
     pairs = list(zip(a, b, strict=True))
     if scheme == "headroom":
         t = 2 * max(a_scale, b_scale)
-        to_a, to_b = way.factor(a_scale, 1, t), way.factor(sign * b_scale, 1, t)
-        sums = [way.scale((p - a_zero) << 20, to_a) + way.scale((q - b_zero) << 20, to_b) for p, q in pairs]
+        before, after = (1, sign) if scales_first else (sign, 1)
+        to_a, to_b = way.factor(a_scale, 1, t), way.factor(before * b_scale, 1, t)
+        sums = [way.scale((p - a_zero) << 20, to_a) + after * way.scale((q - b_zero) << 20, to_b) for p, q in pairs]
         return {**way.results(sums, way.factor(t, 1, 2**20 * y_scale), y_zero), ".accumulator": sums}
     if scheme == "one-shift":
         ratios = f32(a_scale / y_scale), f32(b_scale / y_scale)

@@ -8,7 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from arithmetic_model import parse
-from requantizing_operators import FORMATS
+from requantizing_operators import FORMATS as TEXT_FORMATS
+from tflite_operators import TfliteOperators
+
+FORMATS = {**TEXT_FORMATS, "tflite": TfliteOperators}
 
 # These pairs are held to the calculation too, but differ from the default only at ties, which the operator's own
 # multipliers do not give here.
@@ -44,7 +47,7 @@ class Run:
 
 
 def saved(qref, model, name):
-    Path(name).write_text(model.text())
+    Path(name).write_bytes(model.bytes() if isinstance(model, TfliteOperators) else model.text().encode())
     model.arguments = [name, *qref.inputs(model.values)]
     return model
 

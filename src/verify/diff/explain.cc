@@ -6,6 +6,7 @@
 #include <set>
 
 #include "api/model_contents.h"
+#include "arithmetic/settings.h"
 #include "loaders/common/words.h"
 #include "tensor/boundary.h"
 #include "tensor/elements.h"
@@ -212,12 +213,14 @@ class Search {
     });
   }
 
-  // Narrowest first: the operation, all of its type, the whole model.
+  // Narrowest first: the operation, all of its type, the whole model. A preset is a whole engine's, so for one
+  // the widest comes first.
   std::vector<std::string> scopes_of(const Fit& fit) const {
     std::vector<std::string> lists;
     if (fit.at != nullptr)
       lists = {aimed(fit.list, std::to_string(fit.at->info.index)), aimed(fit.list, fit.at->info.type)};
     lists.push_back(fit.list);
+    if (std::ranges::count(arithmetic_presets(), fit.list, &Preset::name) > 0) std::ranges::reverse(lists);
     for (std::string& list : lists) list = joined(evidence_.options.run.arithmetic, list);
     return lists;
   }
