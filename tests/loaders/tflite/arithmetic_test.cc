@@ -71,7 +71,13 @@ TEST_CASE("QUANTIZE has ties away from zero, and XNNPACK's has them to even") {
   const Tensor x = floats(float32, {4}, {0.5, 2.5, -2.5, HUGE_VAL});
   CHECK(integers_of(run_operator("QUANTIZE", {x}, int8, "", scaled(1))) == Dims{1, 3, -3, 127});
   CHECK(integers_of(run_operator("QUANTIZE", {x}, int8, "", scaled(1), "xnnpack")) == Dims{0, 2, -2, 127});
-  CHECK(integers_of(run_operator("QUANTIZE", {x}, int8, "", {{1, 0.5, 0.25, 1}, {0, 1, 2, 3}})) == Dims{1, 6, -8, 127});
+
+  TfliteModel per_channel;
+  const Dim y =
+      per_channel.tensor("type: INT8, shape: [4], quantization: {scale: [1, 0.5, 0.25, 1], zero_point: [0, 1, 2, 3]}");
+  per_channel.add("QUANTIZE", {per_channel.constant(x)}, {y});
+  per_channel.list_output(y);
+  CHECK(integers_of(run_model(per_channel.bytes()).at(0)) == Dims{1, 6, -8, 127});
 }
 
 TEST_CASE("XNNPACK changes a scale in 256ths, but not a type") {
