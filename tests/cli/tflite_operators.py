@@ -101,9 +101,9 @@ class TfliteOperators(Tflite):
             to_a, to_b = way.factor(a_scale, 1, t), way.factor(b_scale, 1, t)
             pairs = zip(A.tolist(), B.tolist(), strict=True)
             squares = [(way.scale((a - A_ZERO) << 7, to_a) - way.scale((b - B_ZERO) << 7, to_b)) ** 2 for a, b in pairs]
-            return {**way.results(squares, way.factor(t, t, 2**14 * y_scale), -128), ".accumulator": squares}
+            return {**way.results(squares, way.factor(t, t, 2**13 * y_scale), -128), ".accumulator": squares}
 
-        self.operator("SQUARED_DIFFERENCE", both, y_scale, squared_difference, zero=-128)
+        self.operator("SQUARED_DIFFERENCE", both, y_scale / 2, squared_difference, zero=-128)
 
     def reductions(self, scale, y_scale):
         def reduction(kind, cells, n):
