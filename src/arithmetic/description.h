@@ -70,6 +70,7 @@ enum class Quirk {
   fixed_point_sigmoids,
   rsqrt_by_iteration,
   float32_softmax_tables,
+  float_softmax,
   relu6_unscaled,
   signed_slope_multiplier,
   slopes_in_256ths,

@@ -112,6 +112,8 @@ std::vector<Setting> all_settings() {
       {"rsqrt-by-iteration=off", {.quirks = {{Quirk::rsqrt_by_iteration, false}}}, {curve}},
       {"float32-softmax-tables=on", {.quirks = {{Quirk::float32_softmax_tables, true}}}, {softmax}},
       {"float32-softmax-tables=off", {.quirks = {{Quirk::float32_softmax_tables, false}}}, {softmax}},
+      {"float-softmax=on", {.quirks = {{Quirk::float_softmax, true}}}, {softmax}},
+      {"float-softmax=off", {.quirks = {{Quirk::float_softmax, false}}}, {softmax}},
       {"relu6-unscaled=on", {.quirks = {{Quirk::relu6_unscaled, true}}}, {activation}},
       {"relu6-unscaled=off", {.quirks = {{Quirk::relu6_unscaled, false}}}, {activation}},
       {"signed-slope-multiplier=on", {.quirks = {{Quirk::signed_slope_multiplier, true}}}, {activation}},
@@ -124,7 +126,7 @@ std::vector<Setting> all_settings() {
 }
 
 std::vector<Preset> all_presets() {
-  return {
+  std::vector<Preset> presets{
       {"android-cpu",
        {"gate-scale-misread=on", "bias-ignored=on", "peephole-stride=on", "hidden-zero-point-subtracted=on",
         "projection-clip-scale=on", "tiny-clip-ignored=on"}},
@@ -146,7 +148,6 @@ std::vector<Preset> all_presets() {
            "matrix-product.multiplier=float32-product",
            "multiply.activation.multiplier=float32",
            "curve.softmax.multiplier=float32-product",
-           "signed-slope-multiplier=on",
        }},
       {"litert-1.2",
        {
@@ -179,6 +180,11 @@ std::vector<Preset> all_presets() {
            "delegated.logistic-rounded-once=on",
        }},
   };
+  // LiteRT's default interpreter is XNNPACK, which is the last above, and its own optimized kernels for the rest.
+  Preset litert_default{"litert-default", presets.back().entries};
+  litert_default.entries.emplace_back("float-softmax=on");
+  presets.push_back(litert_default);
+  return presets;
 }
 
 std::string_view switch_of(std::string_view spelling) { return spelling.substr(0, spelling.find('=')); }

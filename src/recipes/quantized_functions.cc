@@ -8,6 +8,7 @@
 #include "ops/fixed_point_curve.h"
 #include "ops/fixed_point_factor.h"
 #include "ops/indexing.h"
+#include "ops/pool.h"
 #include "ops/reduce.h"
 #include "quant/fixed_point.h"
 #include "quant/multiplier.h"
@@ -174,6 +175,19 @@ Value quantized_softmax(Lowering& op, const Quantized& x, const QuantizedSoftmax
   const Value sum = exponentials.sum(op);
   const Value zero = scalar(sum, how.type, static_cast<double>(lowest(how.type)));
   return scale_by(op, site, exponentials.values(), {FixedPointFactor::reciprocal, bit_width(how.type) - 12}, sum, zero);
+}
+
+// Each step is one float32 operation, and the sum is taken in order. The kernel takes a uint8 result's zero point as 0.
+Value float_softmax(const Quantized& x, float beta, const Encoding& y) {
+  if (x.stored.size() == 0) return cast(x.stored, y.type());
+  const Value rows = cast(reshape(x.stored, {x.stored.size() / x.stored.dim(-1), x.stored.dim(-1), 1}), float32);
+  const Value d = rows - reduce(ops::Binary::maximum, rows, {1});
+  const Value e = unary(ops::Unary::exp, (known_scale(x.scale) * beta) * d);
+  const Value sum = emit(ops::StepwiseSum{{{.size = rows.dim(1)}}}, {e});
+  const Value steps = e * (1 / (sum * known_scale(y.scale)));
+  const Value stored =
+      y.type() == uint8 ? steps + 0.5 : unary(ops::Unary::round_half_away, steps) + known_float(to_float64(y.zero));
+  return reshape(cast(stored, y.type(), Overflow::saturate), x.stored.shape());
 }
 
 // d - ln(sum), with 26 fraction bits, of which the result keeps 4.

@@ -21,6 +21,10 @@ struct QuantizedSoftmax {
 };
 Value quantized_softmax(Lowering& op, const Quantized& x, const QuantizedSoftmax& how);
 
+/// The same along the last axis, as LiteRT's optimized kernel computes it on x86: in float32, and into y's own
+/// encoding.
+Value float_softmax(const Quantized& x, float beta, const Encoding& y);
+
 /// The result has x's type. It counts in steps of 1/16, and its highest value stands for 0.
 Value quantized_log_softmax(Lowering& op, const Quantized& x, Dim axis);
 

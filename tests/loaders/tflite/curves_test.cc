@@ -163,6 +163,13 @@ TEST_CASE("SOFTMAX of 8 bits fills its output's range") {
                 {"uint8"});
 }
 
+TEST_CASE("LiteRT's optimized SOFTMAX reads the output's scale") {
+  // The shares are 0.731 and 0.269: 187.2 and 68.8 in 256ths, and 186.4 and 68.6 in 255ths.
+  const Function softmax{"SOFTMAX", uint8, scaled(0.5F), scaled(1.0F / 255), "beta: 1"};
+  CHECK(softmax({9, 7}) == Dims{187, 69});
+  CHECK(softmax({9, 7}, "litert-default") == Dims{186, 69});
+}
+
 TEST_CASE("SOFTMAX of 16 bits follows the real function") {
   const Dims x{0, 1000, -2000, 500, -30000};
   double sum = 0;

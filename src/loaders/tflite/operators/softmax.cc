@@ -18,7 +18,8 @@ Dim last_axis(const Op& op) {
   return op.input().rank() - 1;
 }
 
-// No kernel reads the output's quantization, and LiteRT checks it only from int8 to int8 and from int16 to int16.
+// No reference kernel reads the output's quantization, and LiteRT checks it only from int8 to int8 and from int16 to
+// int16.
 void lower_softmax(Op& op) {
   const Dim axis = last_axis(op);
   const float beta = op.real("beta");
@@ -33,6 +34,10 @@ void lower_softmax(Op& op) {
   if (result == int8) {
     check_output_scale(op, 256, 0.001F);
     check_output_zero_point(op, -128);
+  }
+  if (op.lowering().arithmetic().has_quirk({SiteKind::softmax, type}, Quirk::float_softmax)) {
+    op.lowering().record({SiteKind::softmax, type}, "float-softmax=on");
+    return op.set_output(float_softmax(op.quantized(), beta, op.output_encoding()));
   }
   op.set_output(quantized_softmax(op.lowering(), op.quantized(), {axis, beta, result}));
 }
