@@ -75,7 +75,7 @@ struct QREF_API Comparison {
   std::vector<HistogramBin> histogram;  ///< Ascending, without empty bins. A NaN against a number is in none.
   double bias = 0;                      ///< The mean of actual - expected, over the elements where it is finite.
   double largest_error = 0;             ///< The largest such |actual - expected|.
-  Status status;  ///< Not ok if `problem` is no fault of the tensors, as when memory ran out. That is no mismatch.
+  Status status;       ///< Not ok if `problem` is no fault of the tensors, as when memory ran out. That is no mismatch.
   std::string beyond;  ///< The limit on the whole tensor that it broke, such as the bias. Otherwise empty.
 
   explicit operator bool() const noexcept { return passed; }

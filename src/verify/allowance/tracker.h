@@ -23,7 +23,8 @@ class Tracker {
 
   /// The doubts, by name, of the outputs and wanted values of an operation of the main graph, which has run on these
   /// inputs and variables without a verdict. It leaves the variables as the operation does.
-  Doubts follow(const Program& program, const Operation& operation, const DoubtfulTensors& inputs, Variables& variables);
+  Doubts follow(const Program& program, const Operation& operation, const DoubtfulTensors& inputs,
+                Variables& variables);
 
  private:
   class OperationRun;

@@ -4,7 +4,11 @@ namespace qref {
 
 Doubts::Doubts(const Replay& replay, const std::vector<Tensor>& values, const std::vector<bool>& given,
                allowance::Tracker tracker)
-    : replay_(replay), values_(values), given_(given), tracker_(std::move(tracker)), readers_left_(replay.program().tensors.size()) {
+    : replay_(replay),
+      values_(values),
+      given_(given),
+      tracker_(std::move(tracker)),
+      readers_left_(replay.program().tensors.size()) {
   for (const Operation& operation : replay.program().operations) {
     for (const TensorId id : operation.inputs) {
       if (id != kOmitted) ++readers_left_[id];

@@ -10,7 +10,8 @@ namespace qref {
 class Doubts {
  public:
   /// `values` and `given` are indexed by TensorId, and are final up to the operation that of() is asked about.
-  Doubts(const Replay& replay, const std::vector<Tensor>& values, const std::vector<bool>& given, allowance::Tracker tracker);
+  Doubts(const Replay& replay, const std::vector<Tensor>& values, const std::vector<bool>& given,
+         allowance::Tracker tracker);
 
   /// Of one output or wanted inner value. Operations must be asked about in their order.
   allowance::Doubt of(const Operation& operation, const std::string& name);
@@ -23,7 +24,7 @@ class Doubts {
   const std::vector<bool>& given_;
   allowance::Tracker tracker_;
   std::set<const Operation*> followed_;
-  allowance::Tracker::Doubts latest_;               // Of the operation that was followed last.
+  allowance::Tracker::Doubts latest_;             // Of the operation that was followed last.
   std::map<TensorId, allowance::Doubt> waiting_;  // Of tensors that an operation has yet to read.
   std::vector<int> readers_left_;
   std::map<const Operation*, allowance::Tracker::Variables> variables_after_;

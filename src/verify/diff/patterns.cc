@@ -33,8 +33,7 @@ std::optional<std::int64_t> constant_offset(const Tensor& device, const Tensor& 
   for (std::size_t i = 0; i < steps.size(); ++i) {
     const bool clamped =
         offset > 0 ? got[i] == got_high || wanted[i] == wanted_low : got[i] == got_low || wanted[i] == wanted_high;
-    if (steps[i] != offset && (!clamped || (steps[i] != 0 && (steps[i] > 0) != (offset > 0))))
-      return std::nullopt;
+    if (steps[i] != offset && (!clamped || (steps[i] != 0 && (steps[i] > 0) != (offset > 0)))) return std::nullopt;
     shifted += steps[i] == offset ? 1 : 0;
   }
   return offset != 0 && shifted >= 2 && 8 * shifted >= std::ssize(steps) ? std::optional(offset) : std::nullopt;

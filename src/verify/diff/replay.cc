@@ -14,7 +14,8 @@ namespace {
 bool uses_variables(const Operation& operation, std::map<const Program*, bool>& known) {
   const auto in_subgraph = [&](const std::shared_ptr<const Program>& program) {
     if (!known.contains(program.get())) {
-      known[program.get()] = std::ranges::any_of(program->operations, [&](const Operation& inner) { return uses_variables(inner, known); });
+      known[program.get()] = std::ranges::any_of(program->operations,
+                                                 [&](const Operation& inner) { return uses_variables(inner, known); });
     }
     return known[program.get()];
   };

@@ -183,7 +183,8 @@ class Tracer {
     const auto multiplier = static_cast<Dim>(number_of(in[1]));
     const int shift = static_cast<int>(number_of(in[2]));
     const bool twice = op.rounding == Rounding::twice && shift > 31;
-    std::string out = text("{} * {} / 2^{} = {}", op.input_zero == 0 ? text("{}", value) : text("({} - {})", text_of(in[0]), op.input_zero),
+    std::string out = text("{} * {} / 2^{} = {}",
+                           op.input_zero == 0 ? text("{}", value) : text("({} - {})", text_of(in[0]), op.input_zero),
                            multiplier, shift, digits_of(value * multiplier, shift));
     if (twice) {
       const Dim high = shift_right(value * multiplier, 31, Rounding::half_up);
@@ -200,12 +201,15 @@ class Tracer {
     const auto operand = [&](Element e) {
       return p(number_of(e)) == number_of(e) ? text_of(e) : text("{}({})", op.precision, text_of(e));
     };
-    const double steps = p(op.multiply ? p(number_of(in[0])) * p(number_of(in[1])) : p(number_of(in[0])) / p(number_of(in[1])));
+    const double steps =
+        p(op.multiply ? p(number_of(in[0])) * p(number_of(in[1])) : p(number_of(in[0])) / p(number_of(in[1])));
     const double zero = number_of(in[2]);
-    const std::string out = text("{} {} {} = {} in {}", operand(in[0]), op.multiply ? "*" : "/", operand(in[1]), digits_of(steps), op.precision);
+    const std::string out = text("{} {} {} = {} in {}", operand(in[0]), op.multiply ? "*" : "/", operand(in[1]),
+                                 digits_of(steps), op.precision);
     if (is_float(op.type)) return text("{}, {:+} as {}", out, zero, op.type);
     if (op.zero_before_round)
-      return text("{}, {:+} = {}, rounded {}, as {}", out, zero, digits_of(p(steps + zero)), words_for(op.rounding), op.type);
+      return text("{}, {:+} = {}, rounded {}, as {}", out, zero, digits_of(p(steps + zero)), words_for(op.rounding),
+                  op.type);
     return text("{}, rounded {}, {:+} as {}", out, words_for(op.rounding), zero, op.type);
   }
 

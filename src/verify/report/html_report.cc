@@ -60,8 +60,9 @@ std::string tensor_panel(const TensorDiff& tensor) {
 std::string explanation(const Finding& finding) {
   const bool whole = !finding.explained_by.empty();
   const std::vector<std::string>& lists = whole ? finding.explained_by : finding.partly_explained_by;
-  const char* lead = lists.empty() && is_float_noise(finding) ? "The device is not at fault." : lists.empty() ? "No arithmetic switch reproduces the device."
-                     : !whole      ? "This tensor is reproduced as follows, but another one is not:"
+  const char* lead = lists.empty() && is_float_noise(finding) ? "The device is not at fault."
+                     : lists.empty()                          ? "No arithmetic switch reproduces the device."
+                     : !whole ? "This tensor is reproduced as follows, but another one is not:"
                      : lists.size() == 1
                          ? "The device is reproduced exactly by:"
                          : "Each of these reproduces the device, so these inputs cannot tell them apart:";
@@ -84,8 +85,7 @@ std::string verdict(const DiffReport& report) {
   const Finding& finding = *report.first;
   const int line = finding.operation.place.line;
   std::string out = text(R"(<section class="own"><h2>Operation {}{} {}</h2>)", title_of(finding.operation),
-                         line > 0 ? text(", on line {},", line) : "",
-                         role_of(finding));
+                         line > 0 ? text(", on line {},", line) : "", role_of(finding));
   if (finding.suspects.size() > 1 && !is_float_noise(finding)) {
     std::vector<std::string> suspects(finding.suspects.size());
     std::ranges::transform(finding.suspects, suspects.begin(), title_of);

@@ -21,7 +21,8 @@ std::string brief(const OperationInfo& operation) { return text("{} ({})", opera
 std::string explanations(const Finding& finding) {
   const bool whole = !finding.explained_by.empty();
   const std::vector<std::string>& lists = whole ? finding.explained_by : finding.partly_explained_by;
-  if (lists.empty() && is_float_noise(finding)) return "\nThat is no fault of the device. --tolerance float-noise passes it.";
+  if (lists.empty() && is_float_noise(finding))
+    return "\nThat is no fault of the device. --tolerance float-noise passes it.";
   if (lists.empty()) return "\nNo arithmetic switch reproduces the device.";
   std::string out =
       !whole ? "\nThis tensor is reproduced as follows, but another one is not, so there is a second cause:"
@@ -66,8 +67,8 @@ std::string tally(const std::vector<OperationDiff>& operations) {
     return list.empty() ? "" : text(" {}: {}.", lead, abridged(list, kMostListed));
   };
   return sentence("Operations with errors of their own", own) +
-         sentence("Wrong results of several operations, the last being", shared) + sentence("With float noise only", noisy) +
-         text(" With inherited errors only: {}.", inheriting);
+         sentence("Wrong results of several operations, the last being", shared) +
+         sentence("With float noise only", noisy) + text(" With inherited errors only: {}.", inheriting);
 }
 
 }  // namespace

@@ -37,15 +37,17 @@ std::vector<std::string> drift_lines(const std::vector<Drift>& drift) {
     } else if (lines.size() == kMostListed) {
       more.push_back(output.name);
     } else {
-      lines.push_back(text("Output {} {} by up to {:.3g}, where its largest value is {:.3g}; {} of {} elements differ.", output.name,
-                           output.is_given ? "has drifted" : "would drift", output.largest_error, output.largest_value,
-                           output.different, output.elements));
+      lines.push_back(text("Output {} {} by up to {:.3g}, where its largest value is {:.3g}; {} of {} elements differ.",
+                           output.name, output.is_given ? "has drifted" : "would drift", output.largest_error,
+                           output.largest_value, output.different, output.elements));
     }
   }
   if (!more.empty()) lines.push_back(text("These outputs drift too: {}.", abridged(more, kMostListed)));
-  if (!same.empty()) lines.push_back(text("Outputs with no drift, equal in every bit: {}.", abridged(same, kMostListed)));
+  if (!same.empty())
+    lines.push_back(text("Outputs with no drift, equal in every bit: {}.", abridged(same, kMostListed)));
   if (!not_given.empty())
-    lines.push_back(text("Outputs that the device did not give, so were not compared: {}.", abridged(not_given, kMostListed)));
+    lines.push_back(
+        text("Outputs that the device did not give, so were not compared: {}.", abridged(not_given, kMostListed)));
   return lines;
 }
 

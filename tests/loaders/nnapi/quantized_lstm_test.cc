@@ -206,7 +206,8 @@ TEST_CASE("QUANTIZED_LSTM's rules and overflows", "[protobuf]") {
       refusal({{31, 0.0}}, "expected a positive scale"),
       refusal({{2, q8({1, 1}, {}, 1e38)}}, "overflows float32", Verdict::unpredictable),
       refusal({{2, q8({1, 1}, {1})}, {13, i32({1}, {INT32_MAX})}},
-              "forget gate, element 0: the accumulator is 2147483711, outside int32. The bias, 2147483647, causes it", Verdict::unpredictable),
+              "forget gate, element 0: the accumulator is 2147483711, outside int32. The bias, 2147483647, causes it",
+              Verdict::unpredictable),
       // The factor is 2^-7 * 2^-7 / 2^-12 * 2^10 = 2^9 / 2.
       refusal({{3, q8({1, 1}, {}, 8)}, {14, i32({1}, {1 << 22})}}, "4194304 shifted left by 9", Verdict::unpredictable),
   });
