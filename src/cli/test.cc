@@ -122,6 +122,10 @@ int test_command(const Arguments& arguments) {
   const std::vector<CaseResult> results = run_chosen(arguments);
   if (!arguments.json) print_text(results);
   print_notes(shared_notes(results));
+  if (test.device_command && !arguments.run.arithmetic.empty())
+    print_notes(
+        {"--arithmetic is not given to the device. It counts only where a case stores no result, or leaves a rounding "
+         "open"});
   if (!test.junit.empty()) {
     Writing writing(arguments);
     std::vector<std::string> cases;

@@ -107,10 +107,6 @@ Between in_ten_bits(const Sampling& sampling, Dim i) {
   const Dim step = (1024 * n + d / 2) / d;
   const Dim position = i * step + (sampling.how.half_pixel_centers ? step / 2 - 512 : 0);
   const Dim first = std::max<Dim>(position / 1024, 0);
-  if (first >= sampling.from) {
-    unpredictable("the step of {}/1024 takes output index {} to input index {}, expected one below {}", step, i, first,
-                  sampling.from);
-  }
   return {first, std::min((position + 1023) / 1024, sampling.from - 1), position - 1024 * first};
 }
 
@@ -136,6 +132,11 @@ Value blend_in_fixed_point(Lowering& op, Value x, const Resize& how, const Fixed
     std::vector<InterpolationTerm> terms(2);
     for (Dim i = 0; i < sampling.to; ++i) {
       const Between cells = blend.locate(sampling, i);
+      if (cells.first >= sampling.from) {
+        op.defer_to_run();  // A run may have another arithmetic.
+        unpredictable("the step, rounded to {} bits, takes output index {} to input index {}, expected one below {}",
+                      blend.bits, i, cells.first, sampling.from);
+      }
       terms[0].indices.push_back(cells.first);
       terms[0].weights.push_back(static_cast<double>((Dim{1} << blend.bits) - cells.second_weight));
       terms[1].indices.push_back(cells.second);

@@ -78,6 +78,7 @@ Value sum_of_powers_of_two(Lowering& op, const Sum& sum) {
   const auto shift_of = [&](const Quantized& x) {
     return y_exponent - power_of_two_exponent(known_scale(x.scale)).value();
   };
+  if (std::min(shift_of(sum.a), shift_of(sum.b)) != 0) op.defer_to_run();  // A run may have another arithmetic.
   require(std::min(shift_of(sum.a), shift_of(sum.b)) == 0,
           "the scales {}, {} and {} are powers of two, so the output's must be the larger of the inputs', unless the "
           "arithmetic has add=headroom",

@@ -108,6 +108,14 @@ def test_a_given_accumulator_is_judged_too(qref):
     assert (first["tensor"], first["explained_by"]) == ("layer/1.accumulator", ["accumulator=int16-pairs@1"])
 
 
+def test_a_dump_with_multipliers_of_another_kind_is_still_explained(qref):
+    arguments = Network("onnx").arguments(qref)
+    qref("run", *arguments, "--arithmetic", "rounding=double", "--dump", "device")
+    report = qref.json("diff", *arguments, "--device", "device", status=1)
+    assert "layer/1.multiplier" in report["unmatched"]
+    assert any("rounding=double" in each for each in report["first"]["explained_by"])
+
+
 def corrupt(x):
     noise = np.random.default_rng(1).random(x.shape) < 0.02
     return x ^ noise.astype(x.dtype)

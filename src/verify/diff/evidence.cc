@@ -35,6 +35,13 @@ Tensor adapted(Tensor tensor, const TensorInfo& wanted, std::vector<std::string>
   return ops::Operator(ops::Bitcast{wanted.type}).evaluate(std::vector{tensor})[0];
 }
 
+// A float multiplier, a wider one and the numerator of a fixed-point one share a name, but are not the same value.
+bool is_another_kind(const Tensor& multiplier, const Tensor& reference) {
+  if (is_float(multiplier.type()) != is_float(reference.type())) return true;
+  return is_float(reference.type()) &&
+         conform(multiplier, {.type = reference.type()}).status().verdict == Verdict::usage;
+}
+
 // Also lists the elements that fail.
 Comparison compare_and_locate(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance, Dims& wrong) {
   Comparison comparison = compare_or_throw(actual, expected, tolerance);
@@ -130,8 +137,11 @@ Result<std::vector<NamedTensor>> Evidence::try_reference(const RunOptions& run) 
   }
   std::map<Dim, const Operation*> by_index;
   for (const Operation& operation : program().operations) by_index[operation.info.index] = &operation;
-  for (std::size_t k = 0; k < interpreter.kept().size(); ++k)
-    computed_by_[interpreter.kept()[k].name] = by_index[interpreter.kept_origins()[k].operation];
+  for (std::size_t k = 0; k < interpreter.kept().size(); ++k) {
+    const Origin& origin = interpreter.kept_origins()[k];
+    computed_by_[interpreter.kept()[k].name] = by_index[origin.operation];
+    if (origin.role == InnerRole::multiplier) multipliers_.insert(interpreter.kept()[k].name);
+  }
   sites = interpreter.sites();
   if (reference_status.ok()) std::ranges::copy(interpreter.notes(), std::back_inserter(notes));
   return interpreter.kept();
@@ -156,6 +166,10 @@ void Evidence::gather_device(const DeviceReader& read, const std::vector<NamedTe
   }
   unmatched = std::move(dump.unmatched);
   for (const auto& [name, value] : dump.tensors) {
+    if (multipliers_.contains(name) && is_another_kind(value, reference.at(name))) {
+      unmatched.push_back(name);
+      continue;
+    }
     const Tensor tensor = adapted(value, info_of({name, reference.at(name)}), notes);
     if (computed_by_.at(name) != nullptr) {
       device[name] = tensor;

@@ -85,6 +85,7 @@ class Evidence {
   void note_miss(const Operation& operation, TensorDiff& judged, const TensorsByName& expected);
 
   std::map<std::string, const Operation*> computed_by_;  // For each kept tensor. Null for an input or a constant.
+  std::set<std::string> multipliers_;
   std::set<std::string> wanted_;
   Doubts doubts_;
   std::string variables_undefined_;
