@@ -38,14 +38,13 @@ bool is_within(double allowance, double actual, double expected, double error, E
 template <class T>
 Difference difference(T actual, T expected, ElementType type, const Tolerance& tolerance, const double* allowance) {
   Difference d;
-  std::optional<std::int64_t> most_steps = type == ElementType::boolean ? std::nullopt : tolerance.steps;
+  const std::int64_t most_steps = (std::is_floating_point_v<T> ? tolerance.ulp : tolerance.steps).value_or(-1);
   if constexpr (std::is_floating_point_v<T>) {
     if (std::isnan(actual) && std::isnan(expected)) return d;
     if (actual == expected && std::signbit(actual) == std::signbit(expected)) return d;
     if (std::isnan(actual) || std::isnan(expected)) return {0, actual - expected, false, false};
     d.steps = steps_between(rank_of(type, actual), rank_of(type, expected));
     d.error = actual - expected;
-    most_steps = tolerance.ulp;
   } else {
     if (actual == expected) return d;
     d.steps = steps_between(actual, expected);
@@ -54,7 +53,7 @@ Difference difference(T actual, T expected, ElementType type, const Tolerance& t
   const double allowed =
       tolerance.absolute.value_or(0) + tolerance.relative.value_or(0) * std::abs(static_cast<double>(expected));
   d.identical = false;
-  d.passes = (most_steps && std::abs(d.steps) <= *most_steps) ||
+  d.passes = (type != ElementType::boolean && std::abs(d.steps) <= most_steps) ||
              ((tolerance.absolute || tolerance.relative) && std::isfinite(d.error) && std::abs(d.error) <= allowed) ||
              (allowance != nullptr &&
               is_within(*allowance, static_cast<double>(actual), static_cast<double>(expected), d.error, type));
