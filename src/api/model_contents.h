@@ -29,8 +29,9 @@ struct Model::Contents {
   std::vector<Alias> aliases;
 
   /// The name of the input, or of the output, that `given` is an alias of. If it is none, `given` itself.
-  std::string input_name(std::string_view given) const;
-  std::string output_name(std::string_view given) const;
+  /// They are hidden, as a member of a struct within Model would be exported with it.
+  [[gnu::visibility("hidden")]] std::string input_name(std::string_view given) const;
+  [[gnu::visibility("hidden")]] std::string output_name(std::string_view given) const;
 
   const Program& program() const { return *loaded.program; }
 };
