@@ -19,9 +19,19 @@ for tensor in interpreter.get_input_details():
 interpreter.invoke()
 
 # The file's own list of tensors is used, as the interpreter's also has its kernels' scratch space.
-graph = schema.ModelT.InitFromPackedBuf(model, 0).subgraphs[0]
+file = schema.ModelT.InitFromPackedBuf(model, 0)
+graph = file.subgraphs[0]
 names = [(tensor.name or b"").decode() for tensor in graph.tensors]
-results = [index for operator in graph.operators if operator.outputs is not None for index in operator.outputs]
+
+# XNNPACK unpacks float16 and sparse weights into memory of its own, and leaves their tensors unwritten.
+constants = {index for index, tensor in enumerate(graph.tensors) if file.buffers[tensor.buffer].data is not None}
+results = []
+for operator in graph.operators:
+    outputs = [] if operator.outputs is None else list(operator.outputs)
+    if operator.inputs is not None and len(operator.inputs) == 1 and operator.inputs[0] in constants:
+        constants.update(outputs)
+    else:
+        results += outputs
 
 # A name may be too long for a file, so a map says which tensor each file holds.
 folder.mkdir(parents=True)

@@ -123,6 +123,12 @@ def test_a_subnormal_may_be_flushed(qref):
     judge(qref, single("Mul", x, x), {"y": np.array([0, 0], F)}, status=1)
 
 
+def test_exp_may_be_coarse_just_above_underflow(qref):
+    model = single("Exp", np.array([-86.8], F))  # 2.01e-38
+    judge(qref, model, {"y": np.array([2.35e-38], F)}, status=0)
+    judge(qref, model, {"y": np.array([1e-36], F)}, status=1)
+
+
 def test_an_interpolation_may_find_its_positions_in_float32(qref):
     x = np.maximum(normal(1, 1, 1, 700), 0)
     model = Onnx()

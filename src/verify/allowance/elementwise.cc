@@ -201,11 +201,13 @@ Tensors approximated(const NodeRun& node, const Tensors& given) {
   const auto* unary = node.op.as<Unary>();
   const bool is_gelu = node.op.as<ops::Gelu>() != nullptr;
   const double absolute = unary != nullptr && errs_absolutely(unary->function) ? 1 : 0;
+  // Vector code for exp is coarse in its last few binades above underflow. float16 underflows far above those.
+  const double underflow = precision.type() == float16 ? 0 : 16 * precision.ulp(0) / precision.epsilon();
   Reals total = moved_by(node.op, node.operands, allowances, result.size());
   for (std::size_t i = 0; i < total.size(); ++i) {
     if (!node.has_noise) total[i] = std::min(total[i], std::max(std::abs(y[i]), 1.0) / 16);
     const double size = std::abs(y[i]) + (is_gelu ? std::abs(x[i]) : absolute);
-    total[i] += 4 * precision.wide_epsilon() * size + precision.ulp(y[i]);
+    total[i] += 4 * precision.wide_epsilon() * size + precision.ulp(y[i]) + underflow;
   }
   return {finite_tensor(result.shape(), std::move(total))};
 }

@@ -24,6 +24,7 @@ TEST_CASE("with scales that are powers of two, LiteRT rounds an int16 input befo
   CHECK(sum("pot_scale_int16: true", "tflite-micro") == Dims{-3, 3});
   check_failure(try_operator("ADD", operands, {int16}, "pot_scale_int16: true", scaled(2)).status(), Verdict::invalid,
                 {"powers of two"});
+  CHECK(try_operator("ADD", operands, {int16}, "pot_scale_int16: true", scaled(2), "tflite-micro").ok());
 }
 
 TEST_CASE("XNNPACK sends the ties of a sum up, if the scales are within its range") {
@@ -126,6 +127,7 @@ TEST_CASE("RESIZE_BILINEAR has weights of 10 bits, and XNNPACK's of 11") {
   CHECK(integers_of(resize(int16, {0, 30000}, 3, "bilinear=11-bit")->at(0)) == Dims{0, 19995, 30000});
   // A step of 1/600 is rounded up to 2/1024, which leaves the image.
   check_failure(resize(int8, {7}, 600).status(), Verdict::unpredictable, {"output index 512"});
+  CHECK(integers_of(resize(int8, {7}, 600, "xnnpack")->at(0)) == Dims(600, 7));
 }
 
 }  // namespace
