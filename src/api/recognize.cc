@@ -109,6 +109,7 @@ Recognized recognize(std::string_view bytes) {
     if (!is_text && format.matches_binary != nullptr && format.matches_binary(bytes)) return {format, false};
   }
   if (const std::string mishap = known_mishap(bytes); !mishap.empty()) invalid("{}", mishap);
+  require(bytes.find_first_not_of('\0') != std::string_view::npos, "the file holds only zero bytes, expected a model");
   require(!bytes.starts_with("\x93NUMPY"), "the file is a NumPy array, expected a model");
   return is_text ? recognize_text(bytes) : Recognized{format_without_signature(), false};
 }

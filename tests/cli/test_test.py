@@ -231,7 +231,8 @@ def test_a_terminal_shows_progress_and_an_interrupt_ends_the_device(qref):
 
 
 @pytest.mark.parametrize(
-    "content", [None, "", "\n# nothing\n", "version https://git-lfs.github.com/spec/v1\n", "<!DOCTYPE html>\n"]
+    "content",
+    [None, "", "\0" * 64, "\n# nothing\n", "version https://git-lfs.github.com/spec/v1\n", "<!DOCTYPE html>\n"],
 )
 @pytest.mark.parametrize("expect", ["invalid", "ok"])
 def test_a_case_with_no_model_is_an_error(qref, content, expect):
