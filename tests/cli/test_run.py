@@ -136,7 +136,8 @@ def test_a_fault_in_a_binary_file_is_given_its_byte(qref, tile):
         (model[:-2], "truncated: it ends inside the field graph at byte 2, which has 4 of its 6 bytes"),
         (model[:3], "truncated: it ends inside the field graph at byte 2"),
         (model.replace(b"\x02ab", b"\x03ab"), "byte 6 starts no field of a Node"),
-        (bytes(100), "byte 0 starts no field of a Model"),
+        (bytes(100) + b"\1", "byte 0 starts no field of a Model"),
+        (bytes(100), "only zero bytes"),
     ]:
         Path("model").write_bytes(content)
         assert cause in qref("inspect", "model", status=3).stderr
