@@ -30,7 +30,7 @@ class Evidence {
  public:
   /// Runs the reference, and reads the device's tensors. Doubts can be had for those, and for the ones in
   /// `also_wanted`.
-  Evidence(const Model& model, const DiffOptions& options, const std::vector<NamedTensor>& inputs,
+  Evidence(const Model& of, const DiffOptions& with, const std::vector<NamedTensor>& given_inputs,
            const DeviceReader& read, const std::vector<std::string>& also_wanted = {});
   Evidence(const Evidence&) = delete;
   Evidence& operator=(const Evidence&) = delete;
