@@ -28,7 +28,8 @@ void check_rounded(const Tensor& x, const Tensor& y, Exact exact) {
     const auto is = [&](double nearby) { return ulps_off(results[i], Real(round_to(y.type(), nearby))) == 0; };
     if (!is(value * (1 - 0x1p-50)) && !is(value * (1 + 0x1p-50))) wrong.push_back(arguments[i]);
   }
-  CHECK(wrong == std::vector<double>{});
+  CAPTURE(wrong);
+  CHECK(wrong.empty());
 }
 
 TEST_CASE("Unary rounds the exact function in each narrow type, on every kernel") {
