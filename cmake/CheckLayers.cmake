@@ -39,8 +39,8 @@ endforeach()
 # These alone know the formats: their table, qref/nnapi.h's entry point, and the reader of ONNX's tensor files.
 set(knows_formats api/formats.cc api/nnapi.cc api/tensor_files.cc api/omitted_parts.cc)
 
-# A layer that may use quant may use these too, as they hold only string helpers and an accumulator's rules.
-set(free_to_use loaders/common/words.h ops/accumulator.h)
+# A layer that may use quant may use this too, as it holds only an accumulator's rules.
+set(free_to_use ops/accumulator.h)
 
 # Sets `out` to the layer of a path that is relative to src/, or to nothing.
 function(layer_of path out)

@@ -3,10 +3,10 @@
 #include "api/arithmetic_file.h"
 #include "api/json_file.h"
 #include "arithmetic/settings.h"
-#include "loaders/common/words.h"
 #include "qref/arithmetic.h"
 #include "tensor/boundary.h"
 #include "tensor/error.h"
+#include "tensor/words.h"
 
 namespace qref {
 namespace {

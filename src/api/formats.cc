@@ -4,12 +4,12 @@
 #include <array>
 
 #include "api/recognize.h"
-#include "loaders/common/words.h"
 #include "loaders/nnapi/loader.h"
 #include "loaders/onnx/loader.h"
 #include "loaders/tflite/loader.h"
 #include "loaders/tosa/loader.h"
 #include "loaders/webnn/loader.h"
+#include "tensor/words.h"
 
 // IF_X(a, b) is a in a build with the option QREF_WITH_X, and otherwise b.
 #ifdef QREF_WITHOUT_PROTOBUF

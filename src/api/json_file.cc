@@ -2,8 +2,8 @@
 
 #include "api/recognize.h"
 #include "io/files.h"
-#include "loaders/common/words.h"
 #include "tensor/error.h"
+#include "tensor/words.h"
 
 namespace qref {
 namespace {

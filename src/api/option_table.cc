@@ -4,11 +4,11 @@
 #include <charconv>
 #include <variant>
 
-#include "loaders/common/words.h"
 #include "qref/arithmetic.h"
 #include "qref/interpreter.h"
 #include "tensor/boundary.h"
 #include "tensor/error.h"
+#include "tensor/words.h"
 
 namespace qref {
 namespace {

@@ -5,9 +5,9 @@
 #include <cmath>
 #include <span>
 
-#include "loaders/common/words.h"
 #include "tensor/element_type.h"
 #include "tensor/error.h"
+#include "tensor/words.h"
 
 namespace qref {
 namespace {

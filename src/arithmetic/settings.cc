@@ -5,8 +5,8 @@
 
 #include "arithmetic/curve_table.h"
 #include "arithmetic/inclusion.h"
-#include "loaders/common/words.h"
 #include "tensor/error.h"
+#include "tensor/words.h"
 
 namespace qref {
 namespace {

@@ -5,9 +5,9 @@
 
 #include "io/literal.h"
 #include "io/number_words.h"
-#include "loaders/common/words.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
+#include "tensor/words.h"
 
 namespace qref {
 namespace {

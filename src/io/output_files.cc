@@ -9,10 +9,10 @@
 #include <system_error>
 
 #include "io/files.h"
-#include "loaders/common/words.h"
 #include "qref/files.h"
 #include "tensor/boundary.h"
 #include "tensor/error.h"
+#include "tensor/words.h"
 
 namespace qref {
 namespace {

@@ -23,7 +23,6 @@ namespace {
 using enum ElementType;
 
 constexpr std::align_val_t kAlignment{64};
-constexpr Dim kLargestScalar = 8;
 
 // Calls work(Word{}) with the unsigned integer of the type's size in memory.
 template <class Work>
@@ -77,10 +76,16 @@ std::shared_ptr<void> aligned_block(std::size_t bytes) {
 #if __has_feature(address_sanitizer) || defined(__SANITIZE_ADDRESS__)
   return {::operator new(bytes, kAlignment), [](void* block) { ::operator delete(block, kAlignment); }};
 #else
-  std::size_t room = bytes + static_cast<std::size_t>(kAlignment);
-  const std::shared_ptr<void> block(::operator new(room), [](void* whole) { ::operator delete(whole); });
+  constexpr auto kBoundary = static_cast<std::size_t>(kAlignment);
+  // Lowerings make many scalars, so one of those shares an allocation with its count of owners.
+  using Scalar = std::array<std::byte, kBoundary + sizeof(std::int64_t)>;
+  std::size_t room = bytes + kBoundary;
+  const std::shared_ptr<void> block =
+      room <= sizeof(Scalar)
+          ? std::make_shared<Scalar>()
+          : std::shared_ptr<void>(::operator new(room), [](void* whole) { ::operator delete(whole); });
   void* start = block.get();
-  return {block, std::align(static_cast<std::size_t>(kAlignment), bytes, start, room)};
+  return {block, std::align(kBoundary, bytes, start, room)};
 #endif
 }
 
@@ -89,14 +94,6 @@ std::shared_ptr<void> aligned_block(std::size_t bytes) {
 Tensor allocate(ElementType type, Shape shape) {
   const Dim bytes = checked_multiply(element_count(shape), static_cast<Dim>(element_size(type)));
   if (!std::in_range<std::ptrdiff_t>(bytes)) throw std::bad_alloc();
-  if (bytes <= kLargestScalar) {
-    // Lowerings make many scalars, and asking for an aligned block costs several times what a larger one does.
-    constexpr auto kBoundary = static_cast<std::size_t>(kAlignment);
-    const auto block = std::make_shared<std::array<std::byte, kBoundary + kLargestScalar>>();
-    void* start = block.get();
-    std::size_t room = block->size();
-    return {type, std::move(shape), {block, std::align(kBoundary, kLargestScalar, start, room)}};
-  }
   std::shared_ptr<void> memory = aligned_block(bytes);
   prefer_huge_pages(memory.get(), bytes);
   return {type, std::move(shape), std::move(memory)};

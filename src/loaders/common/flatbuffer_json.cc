@@ -8,8 +8,8 @@
 #include <map>
 
 #include "loaders/common/flatbuffer_types.h"
-#include "loaders/common/words.h"
 #include "tensor/error.h"
+#include "tensor/words.h"
 
 namespace qref {
 namespace {

@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <climits>
 
-#include "loaders/common/words.h"
 #include "tensor/error.h"
 #include "tensor/nesting.h"
+#include "tensor/words.h"
 
 namespace qref {
 namespace {

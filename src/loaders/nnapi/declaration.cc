@@ -5,9 +5,9 @@
 #include <set>
 #include <stdexcept>
 
-#include "loaders/common/words.h"
 #include "loaders/nnapi/codes.h"
 #include "tensor/error.h"
+#include "tensor/words.h"
 
 namespace qref::nnapi {
 namespace {

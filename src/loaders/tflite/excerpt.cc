@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <map>
 
-#include "loaders/common/words.h"
 #include "loaders/tflite/file/writer.h"
 #include "loaders/tflite/table.h"
 #include "loaders/tflite/variables.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
+#include "tensor/words.h"
 
 namespace qref::tflite {
 namespace {

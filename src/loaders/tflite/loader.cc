@@ -4,7 +4,6 @@
 #include <cmath>
 #include <map>
 
-#include "loaders/common/words.h"
 #include "loaders/tflite/excerpt.h"
 #include "loaders/tflite/file/codes.h"
 #include "loaders/tflite/litert_arithmetic.h"
@@ -12,6 +11,7 @@
 #include "loaders/tflite/variables.h"
 #include "tensor/elements.h"
 #include "tensor/nesting.h"
+#include "tensor/words.h"
 
 namespace qref::tflite {
 namespace {

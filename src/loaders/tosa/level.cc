@@ -1,9 +1,9 @@
 #include "loaders/tosa/level.h"
 
-#include "loaders/common/words.h"
 #include "loaders/tosa/signature.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
+#include "tensor/words.h"
 
 namespace qref::tosa {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "loaders/common/words.h"
 #include "loaders/tosa/level.h"
 #include "tensor/error.h"
+#include "tensor/words.h"
 
 namespace qref::tosa {
 namespace {

@@ -4,10 +4,10 @@
 #include <limits>
 #include <set>
 
-#include "loaders/common/words.h"
 #include "loaders/webnn/data_stream.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
+#include "tensor/words.h"
 
 namespace qref::webnn {
 namespace {

@@ -1,6 +1,6 @@
 #include "loaders/webnn/schema.h"
 
-#include "loaders/common/words.h"
+#include "tensor/words.h"
 
 #include <algorithm>
 

@@ -9,6 +9,7 @@
 #include "ops/pool.h"
 #include "ops/products.h"
 #include "ops/quantize.h"
+#include "quant/elementary.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
 #include "verify/diagnose/region.h"
@@ -158,7 +159,7 @@ std::optional<Lead> confined_to_border(const Symptom& symptom, const std::vector
   const double density = static_cast<double>(errors.size()) / static_cast<double>(border);
   if (bands.empty() || std::ranges::any_of(errors, [&](Dim position) { return interior.holds(position); }) ||
       density < kLeastDensity ||
-      log_chance(symptom.device.size(), border, std::ssize(errors), std::ssize(errors)) > std::log(kMostChance))
+      log_chance(symptom.device.size(), border, std::ssize(errors), std::ssize(errors)) > elementary::log(kMostChance))
     return std::nullopt;
   for (const auto& [axis, first, last] : bands) {
     std::vector<bool> flags(shape[axis]);

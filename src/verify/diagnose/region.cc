@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "io/literal.h"
+#include "quant/elementary.h"
 #include "tensor/error.h"
 
 namespace qref::diagnose {
@@ -54,7 +55,7 @@ Flags hull_of(Flags indices) {
 double log_choose(Dim n, Dim k) {
   if (k == 0 || k == n) return 0;
   const double share = static_cast<double>(k) / static_cast<double>(n);
-  return -static_cast<double>(n) * (share * std::log(share) + (1 - share) * std::log1p(-share));
+  return -static_cast<double>(n) * (share * elementary::log(share) + (1 - share) * elementary::log1p(-share));
 }
 
 // The logarithm of how many regions are as simple as this one. A range at either end of its axis is the simplest.
@@ -65,7 +66,7 @@ double log_rivals(const Region& region, const Shape& shape) {
     std::erase_if(runs, [&](const IndexRange& run) { return run.axis != axis; });
     const bool is_at_end = runs.size() == 1 && (runs[0].first == 0 || runs[0].last == shape[axis] - 1);
     const auto numbers = static_cast<double>(period_of(runs) > 0 ? 3 : 2 * runs.size() - 1);
-    total += is_at_end ? std::log(2) : numbers * std::log(static_cast<double>(shape[axis]));
+    total += is_at_end ? elementary::log(2) : numbers * elementary::log(static_cast<double>(shape[axis]));
   }
   return total;
 }
@@ -86,8 +87,9 @@ class Finder {
                               is_filled(region)};
       if (found.match.covers < kLeastCover || !is_telling(found, inside, density)) continue;
       // A further axis must earn its place. Of filled regions, the first that fits is the simplest.
-      const double score =
-          found.is_filled ? 1 + found.match.covers : density * found.match.covers / std::pow(1.5, region.axes().size());
+      const double score = found.is_filled ? 1 + found.match.covers
+                                           : density * found.match.covers /
+                                                 elementary::pow(1.5, static_cast<double>(region.axes().size()));
       if (score <= best_score) continue;
       best = found;
       best_score = score;
@@ -157,7 +159,7 @@ class Finder {
       return false;
     if (inside < kLeastErrors || density < least_density / 12) return false;
     return log_chance(size, region.size(), std::ssize(errors_), inside) + log_rivals(region, shape_) <
-           std::log(found.is_filled && density >= least_density ? kMostChanceIfFilled : kMostChance);
+           elementary::log(found.is_filled && density >= least_density ? kMostChanceIfFilled : kMostChance);
   }
 
   const Symptom& symptom_;
@@ -233,7 +235,7 @@ std::string Region::words(const Symptom& symptom) const {
 double log_chance(Dim size, Dim part, Dim errors, Dim inside) {
   constexpr Dim kMostTerms = 256;
   const auto ratio = [&](Dim taken) {
-    return std::log(static_cast<double>(part - taken) / static_cast<double>(size - taken));
+    return elementary::log(static_cast<double>(part - taken) / static_cast<double>(size - taken));
   };
   double total = log_choose(errors, errors - inside);
   for (Dim taken = 0; taken < std::min(inside, kMostTerms); ++taken) total += ratio(taken);

@@ -8,10 +8,10 @@
 
 #include "api/model_contents.h"
 #include "arithmetic/settings.h"
-#include "loaders/common/words.h"
 #include "tensor/boundary.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
+#include "tensor/words.h"
 #include "verify/compare/differences.h"
 #include "verify/compare/tolerance.h"
 #include "verify/diff/switches.h"

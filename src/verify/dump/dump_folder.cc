@@ -4,10 +4,10 @@
 #include <filesystem>
 
 #include "io/files.h"
-#include "loaders/common/words.h"
 #include "qref/dump.h"
 #include "tensor/boundary.h"
 #include "tensor/error.h"
+#include "tensor/words.h"
 #include "verify/dump/entry_reader.h"
 
 namespace qref {

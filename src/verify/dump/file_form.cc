@@ -9,10 +9,10 @@
 #include "io/hex.h"
 #include "io/npy.h"
 #include "io/text_tensor.h"
-#include "loaders/common/words.h"
 #include "qref/files.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
+#include "tensor/words.h"
 
 namespace qref {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "loaders/common/words.h"
 #include "support/catch.h"
 #include "tensor/error.h"
+#include "tensor/words.h"
 
 namespace qref::test::onnx_notation {
 namespace {

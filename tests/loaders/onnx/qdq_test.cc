@@ -1,10 +1,10 @@
 // QDQ groups that run as integer operations.
-#include "loaders/common/words.h"
 #include "notation.h"
 #include "qref/arithmetic.h"
 #include "support/catch.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
+#include "tensor/words.h"
 
 namespace qref::test::onnx_notation {
 namespace {

@@ -9,9 +9,9 @@
 #include <memory>
 
 #include "loaders/common/proto_schema.h"
-#include "loaders/common/words.h"
 #include "loaders/onnx/file/wire.h"
 #include "tensor/error.h"
+#include "tensor/words.h"
 
 namespace qref::onnx {
 namespace {

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <limits>
 
-#include "loaders/common/words.h"
 #include "tensor/error.h"
+#include "tensor/words.h"
 
 namespace qref::onnx {
 namespace {

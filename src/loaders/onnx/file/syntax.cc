@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <climits>
 
-#include "loaders/common/words.h"
 #include "loaders/onnx/file/scanner.h"
 #include "qref/onnx.pb.h"
 #include "tensor/error.h"
 #include "tensor/nesting.h"
+#include "tensor/words.h"
 
 namespace qref::onnx {
 namespace {

@@ -1,7 +1,7 @@
 #include "loaders/onnx/graph/scale_operands.h"
 
-#include "loaders/common/words.h"
 #include "loaders/onnx/graph/checked_lowering.h"
+#include "tensor/words.h"
 
 namespace qref::onnx {
 namespace {

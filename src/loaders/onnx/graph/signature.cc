@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <charconv>
 
-#include "loaders/common/words.h"
 #include "tensor/element_type.h"
 #include "tensor/error.h"
+#include "tensor/words.h"
 
 namespace qref::onnx {
 namespace {

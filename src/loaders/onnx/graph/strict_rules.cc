@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "graph/expressions.h"
-#include "loaders/common/words.h"
 #include "loaders/onnx/graph/signature.h"
 #include "tensor/element_type.h"
 #include "tensor/error.h"
+#include "tensor/words.h"
 
 namespace qref::onnx {
 namespace {

@@ -2,13 +2,13 @@
 #include <limits>
 
 #include "graph/expressions.h"
-#include "loaders/common/words.h"
 #include "loaders/onnx/file/tensor_proto.h"
 #include "loaders/onnx/operators/operators.h"
 #include "ops/cast.h"
 #include "ops/movement.h"
 #include "tensor/element_type.h"
 #include "tensor/error.h"
+#include "tensor/words.h"
 
 namespace qref::onnx {
 namespace {

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <array>
 
-#include "loaders/common/words.h"
 #include "loaders/onnx/graph/signature.h"
 #include "loaders/onnx/loader.h"
 #include "loaders/onnx/transformers/operators.h"
 #include "tensor/error.h"
+#include "tensor/words.h"
 
 namespace qref::onnx {
 namespace {

@@ -1,6 +1,6 @@
 // RNN, GRU, LSTM and com.microsoft's DynamicQuantizeLSTM.
 #include "recipes/recurrent.h"
-#include "loaders/common/words.h"
+#include "tensor/words.h"
 
 #include <algorithm>
 #include <optional>

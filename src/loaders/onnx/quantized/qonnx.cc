@@ -4,12 +4,12 @@
 #include <cmath>
 
 #include "graph/expressions.h"
-#include "loaders/common/words.h"
 #include "loaders/onnx/operators/parameters.h"
 #include "ops/movement.h"
 #include "quant/elementary.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
+#include "tensor/words.h"
 
 namespace qref::onnx {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "loaders/common/words.h"
 #include "tensor/error.h"
+#include "tensor/words.h"
 
 namespace qref::tflite {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "loaders/common/words.h"
 #include "loaders/tflite/file/codes.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
+#include "tensor/words.h"
 
 namespace qref::tflite {
 namespace {

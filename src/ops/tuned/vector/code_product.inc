@@ -79,7 +79,7 @@ bool quantize_block(const float* x, Dim count, bool ties_away, std::int8_t* code
   // A product is below 127.5 in magnitude, so it needs no clamp before it is rounded to nearest.
   const auto round = [&](auto d, Dim i) QREF_INLINE {
     const auto steps = hn::LoadU(d, x + i) * hn::Set(d, inverse);
-    const auto lifted = steps + hn::CopySign(hn::Set(d, 0x1.fffffep-2F), steps);
+    const auto lifted = steps + hn::CopySign(hn::Set(d, kFloatBelowHalf), steps);
     const auto whole = ties_away ? lifted : steps + hn::Set(d, kWholeMagic) - hn::Set(d, kWholeMagic);
     const hn::Rebind<std::int8_t, decltype(d)> bytes;
     hn::StoreU(hn::DemoteTo(bytes, hn::ConvertTo(hn::RebindToSigned<decltype(d)>(), whole)), bytes, codes + i);

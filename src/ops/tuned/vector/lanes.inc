@@ -20,6 +20,10 @@ constexpr Dim kFloatPanel = kFloatVectors * kDoubleLanes;
 constexpr float kWholeMagic = 0x1.8p23f;
 constexpr std::int32_t kWholeMagicBits = std::bit_cast<std::int32_t>(kWholeMagic);
 
+/// Adding the largest number below a half, and cutting off the fraction, rounds to nearest with ties away from zero.
+constexpr float kFloatBelowHalf = 0x1.fffffep-2F;
+constexpr double kDoubleBelowHalf = 0x1.fffffffffffffp-2;
+
 /// Calls work(i) for each i below kCount with no loop, so that an array of vectors that it indexes stays in registers.
 template <int kCount, class Work>
 HWY_INLINE void unrolled(const Work& work) {

@@ -58,10 +58,6 @@ bool rescale(const FixedScaling& given, Rows<const std::int32_t> x, Rows<std::by
   return hn::AllTrue(kInts, overflows == hn::Zero(kInts));
 }
 
-// Adding the largest number below a half, and cutting off the fraction, rounds to nearest with ties away from zero.
-constexpr float kFloatBelowHalf = 0x1.fffffep-2F;
-constexpr double kDoubleBelowHalf = 0x1.fffffffffffffp-2;
-
 template <class In>
 void quantize(const FloatScaling& given, Rows<const In> x, Rows<std::byte> out, Extent extent) {
   const FloatScaling s = given;

@@ -1,4 +1,4 @@
-#include "loaders/common/words.h"
+#include "tensor/words.h"
 
 #include <algorithm>
 
