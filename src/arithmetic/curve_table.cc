@@ -56,6 +56,9 @@ CurveTable parse_table(std::string_view spelling) {
   const std::vector<std::string_view> words = split_words(spelling, ':');
   if (words.size() < 3)
     usage_error("the table \"{}\" is too short, expected FUNCTION:INPUT:OUTPUT:X=Y:X=Y...", spelling);
+  if (!is_curve_name(words[0]))
+    usage_error("a table's function is \"{}\", expected one of: {}", words[0],
+                std::vector<std::string>(std::begin(kCurveNames), std::end(kCurveNames)));
   CurveTable table{std::string(words[0]), parse_side(words[1]), parse_side(words[2])};
   // An interpolated table has one entry past the last input, and an entry may lie outside the output's range.
   const std::int64_t range = std::int64_t{1} << bit_width(table.output.type);

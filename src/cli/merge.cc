@@ -42,10 +42,11 @@ Json parse(const std::string& file, Limits limits) {
   Status status = bytes.status();
   if (status.limit == Limit::file_bytes) status.limit = Limit::json_bytes;
   check(status);
-  return Json::parse(*bytes, [&](int depth, Json::parse_event_t, const Json&) {
+  const auto watch = [&](int depth, Json::parse_event_t, const Json&) {
     if (depth > kMostDepth) refuse(file, "it is nested more deeply than a report of qref test");
     return true;
-  });
+  };
+  return Json::parse(*bytes, watch, /*allow_exceptions=*/true, /*ignore_comments=*/true);
 }
 
 CaseResult result_of(const Json& entry, const std::string& file) {

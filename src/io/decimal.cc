@@ -75,17 +75,14 @@ class DecimalReader {
   template <class T>
   DecimalText read() {
     std::vector<T> values;
-    Dims per_line;
-    int line = 0;
+    std::vector<DecimalText::Line> lines;
     for (std::string_view word = words_.next(); !word.empty(); word = words_.next()) {
-      if (std::exchange(line, words_.line()) != words_.line()) per_line.push_back(0);
-      if (per_line.back()++ > 0) check_no_empty_cell(word);
+      if (lines.empty() || lines.back().number != words_.line()) lines.push_back({words_.line()});
+      if (lines.back().count++ > 0) check_no_empty_cell(word);
       values.push_back(element<T>(word));
     }
-    DecimalText result{allocate(type_, {std::ssize(values)})};
+    DecimalText result{allocate(type_, {std::ssize(values)}), std::move(lines)};
     narrow(values, result.values);
-    if (!per_line.empty() && std::ranges::count(per_line, per_line[0]) == std::ssize(per_line))
-      result.columns = per_line[0];
     return result;
   }
 

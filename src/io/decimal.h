@@ -3,14 +3,20 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "qref/tensor.h"
 
 namespace qref {
 
 struct DecimalText {
-  Tensor values;             ///< A vector, in the order of the text.
-  std::int64_t columns = 0;  ///< How many each line holds, or 0 if the lines differ.
+  struct Line {
+    int number = 0;
+    int count = 0;  ///< Of its values.
+  };
+
+  Tensor values;            ///< A vector, in the order of the text.
+  std::vector<Line> lines;  ///< Those that hold any.
 };
 
 /// Takes comments, titles, column names, quoted cells, and decimal commas where semicolons or tabs part the cells.

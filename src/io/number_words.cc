@@ -28,7 +28,10 @@ NumberWords::NumberWords(std::string_view source, std::string_view punctuation)
 void NumberWords::skip(std::size_t count) {
   count = std::min(count, rest_.size());
   for (std::size_t at = 0; at < count; ++at) {
-    if (rest_[at] == '\n' || (rest_[at] == '\r' && !rest_.substr(at).starts_with("\r\n"))) ++line_;
+    if (rest_[at] == '\n' || (rest_[at] == '\r' && !rest_.substr(at).starts_with("\r\n"))) {
+      ++line_;
+      line_start_ = rest_.data() + at + 1;
+    }
   }
   rest_.remove_prefix(count);
 }
@@ -76,7 +79,8 @@ void NumberWords::skip_titles(bool (*is_title)(std::string_view line)) {
 }
 
 void NumberWords::refuse(std::string_view word, const std::string& why) const {
-  fail(Verdict::usage, text("\"{}\" {}", word.substr(0, 40), why), {line_, 1});
+  const auto column = static_cast<int>(gap_.data() + gap_.size() - line_start_) + 1;
+  fail(Verdict::usage, text("\"{}\" {}", word.substr(0, 40), why), {line_, column});
 }
 
 bool has_prose(std::string_view line) {

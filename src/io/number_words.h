@@ -22,7 +22,7 @@ class NumberWords {
   int line() const { return line_; }
   std::string_view gap() const { return gap_; }
 
-  /// A usage error at that line.
+  /// A usage error at that word.
   [[noreturn]] void refuse(std::string_view word, const std::string& why) const;
 
  private:
@@ -32,6 +32,7 @@ class NumberWords {
   std::string word_ends_;
   std::string_view rest_;
   std::string_view gap_;
+  const char* line_start_ = rest_.data();
   int line_ = 1;
 };
 

@@ -11,16 +11,40 @@
 namespace qref {
 namespace {
 
-Tensor values_of(const DecimalText& table, const std::optional<Shape>& expected) {
-  Shape matrix = expected.value_or(Shape());
+void refuse_transpose(const DecimalText& table, const Shape& expected) {
+  Shape matrix = expected;
   std::erase(matrix, 1);
-  if (matrix.size() == 2 && matrix[0] != matrix[1] && table.columns == matrix[0] &&
-      table.values.size() == matrix[0] * matrix[1]) {
-    usage_error(
-        "it has {} lines of {} numbers, which may be the transpose of {}: if so, give its axes in a map, and if not, "
-        "save one row or one number on each line",
-        matrix[1], matrix[0], *expected);
+  if (matrix.size() != 2 || matrix[0] == matrix[1] || std::ssize(table.lines) != matrix[1]) return;
+  if (std::ranges::any_of(table.lines, [&](const auto& line) { return line.count != matrix[0]; })) return;
+  usage_error(
+      "it has {} lines of {} numbers, which may be the transpose of {}: if so, give its axes in a map, and if not, "
+      "save one row or one number on each line",
+      matrix[1], matrix[0], expected);
+}
+
+// Where the count of the numbers gives an extent, nothing else would show that cells are missing or added, which
+// shifts all that follow. So each line must lie within one slice of the open axis, or be whole slices.
+void refuse_shifted_lines(const DecimalText& table, const Shape& expected) {
+  const Dim slice = element_count(Shape(std::ranges::find(expected, kUnknownExtent) + 1, expected.end()));
+  if (slice == 0 || table.values.size() % slice != 0) return;  // The caller refuses that by the count.
+  Dim filled = 0;
+  for (const auto [number, count] : table.lines) {
+    if (filled + count > slice && (filled > 0 || count % slice != 0)) {
+      fail(Verdict::usage,
+           text("this line has {} numbers, where {} would complete a row of {}: fill any empty cell, take out any "
+                "column of "
+                "indices or labels, or save one number on each line",
+                count, slice - filled, slice),
+           {number, 1});
+    }
+    filled = (filled + count) % slice;
   }
+}
+
+Tensor values_of(const DecimalText& table, const std::optional<Shape>& expected) {
+  const auto open_axes = expected ? std::ranges::count(*expected, kUnknownExtent) : -1;
+  if (open_axes == 0) refuse_transpose(table, *expected);
+  if (open_axes == 1) refuse_shifted_lines(table, *expected);
   return table.values;
 }
 

@@ -69,8 +69,12 @@ def test_a_file_written_by_hand_is_the_chip(qref, saved):
         ('{"version": 1, "exceptions": {}}', '"exceptions" holds a JSON object'),
         ('{"version": 1, "tables": [{"function": "tanh", "input": "int8", "output": "int8", "entries": [1]}]}', "256"),
         (
-            '{"version": 1, "tables": [{"function": "f", "input": "int8", "output": "int8", "entries": {"999": 1}}]}',
+            '{"version": 1, "tables": [{"function": "exp", "input": "int8", "output": "int8", "entries": {"999": 1}}]}',
             "999",
+        ),
+        (
+            '{"version": 1, "tables": [{"function": "Tanh", "input": "int8", "output": "int8", "entries": {"0": 1}}]}',
+            'function is "Tanh", expected one of: abs, celu,',
         ),
         ('{"version": 1,\n "add": each}', "line 2"),
     ],

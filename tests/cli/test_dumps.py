@@ -91,7 +91,7 @@ def test_files_as_devices_write_them(qref, identity, file, content):
         ("a_y.dat", b"1 2 3\n", "raw data or text"),
         ("a_y.mem", b"00000001 00000010 00000011 00000000 00000001 00000010", "look like bits"),
         ("a_y.csv", b"1,-2\n3,-128\n127,16\n", "may be the transpose of [1, 2, 3]"),
-        ("a_y.csv", b"1,-2,,3\n-128,127,16\n", 'a_y.csv:1:1: "3" follows an empty cell'),
+        ("a_y.csv", b"1,-2,,3\n-128,127,16\n", 'a_y.csv:1:7: "3" follows an empty cell'),
         ("a_y.csv", b"1,254,3\n128,127,16\n", '"254" is not a value of type int8'),
         ("a_y.csv", b"1,2.5,3\n8,127,16\n", '"2.5" is not a value of type int8'),
         ("a_y.csv", b"1;1.000;3\n8;127;16\n", "between its thousands"),

@@ -74,6 +74,32 @@ def test_one_input_from_each_form(qref, shape, file):
     qref("run", "model", "--input", f"a={file}", *OTHER[:2], "--expect", f"a={file}")
 
 
+OPEN = '<ir_version: 10, opset_import: ["" : 21]> g (int32[n, 3] x) => (int32[n, 3] y) { y = Identity(x) }'
+
+
+@pytest.mark.parametrize("table", ["1,2,3\n4,5,6\n", "1,2,3,4,5,6", "1,2\n3\n4\n5,6\n", "[[1 2 3]\n [4 5 6]]"])
+def test_a_table_gives_an_open_extent(qref, table):
+    Path("open").write_text(OPEN)
+    Path("x.csv").write_text(table)
+    assert qref("run", "open", "--input", "x=x.csv").stdout == "y: int32 [2, 3] = [[1, 2, 3], [4, 5, 6]]\n"
+
+
+@pytest.mark.parametrize("option", ["--input", "--samples", "--frames"])
+@pytest.mark.parametrize(
+    ("table", "said"),
+    [
+        (",2,3\n,5,6\n,8,9\n", "x.csv:2:1: this line has 2 numbers, where 1 would complete a row of 3"),
+        ("a,b,c\n1,2,3\n4,5,\n7,8,9\n1,2,\n4,5,\n", "x.csv:4:1: this line has 3 numbers"),
+        ("1\t\t3\n4\t\t6\n7\t\t9\n", "x.csv:2:1: this line has 2 numbers"),
+        ("index,a,b,c\n0,1,2,3\n1,4,5,6\n2,7,8,9\n", "x.csv:2:1: this line has 4 numbers"),
+    ],
+)
+def test_cells_that_would_shift_the_rows_are_refused_although_their_count_fits(qref, option, table, said):
+    Path("open").write_text(OPEN if option == "--input" else OPEN.replace("n, 3", "3"))
+    Path("x.csv").write_text(table)
+    assert said in qref("run", "open", option, "x=x.csv", status=2).stderr
+
+
 @pytest.mark.parametrize("file", BOTH)
 def test_an_archive_gives_all_inputs(qref, model, file):
     Path(file).write_bytes(BOTH[file])

@@ -133,6 +133,29 @@ def test_a_damaged_report_is_refused(qref, shard):
         assert words in refusal(qref, first, "damaged.json")
 
 
+def test_a_report_may_have_a_byte_order_mark_and_comments(qref, shard):
+    files = shard("1/2"), shard("2/2")
+    Path(files[1]).write_bytes(b"\xef\xbb\xbf// From the second board\r\n" + Path(files[1]).read_bytes())
+    assert qref("merge", *files).stdout == "7 passed, 0 failed\n"
+
+
+def with_each_value_replaced(value, others):
+    yield from others
+    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else []:
+        for changed in with_each_value_replaced(value[key], others):
+            copy = value.copy()
+            copy[key] = changed
+            yield copy
+
+
+def test_any_value_of_the_wrong_kind_in_a_report_ends_in_a_verdict(qref):
+    write_case("cases/0", 1, 2)
+    report = qref.json("test", "cases", "--shard", "1/1", status=1)
+    for damaged in with_each_value_replaced(report, [None, -1, 1e300, "<", [[]]]):
+        Path("damaged.json").write_text(json.dumps(damaged))
+        qref("merge", "damaged.json", "--junit", "results.xml", status=[1, 2])
+
+
 def test_a_shards_report_is_not_overwritten(qref, shard):
     only = shard("1/1")
     qref("merge", only, "--junit", only, status=2)

@@ -72,6 +72,7 @@ Tensor decode_entry(std::string_view bytes, const std::string& path, const MapEn
     const std::optional<Shape> known = known_shape(entry, wanted);
     ExpectedFile expected{entry.form, entry.type == ElementType::undefined ? wanted.type : entry.type};
     if (known) expected.shape = entry.stored_shape(*known);
+    if (!known && !entry.rearranges()) expected.open_shape = wanted.shape;
     const auto [stored, states_shape] = decode_dump_file(bytes, path, expected, limits);
     const Shape shape = known ? *known : shape_from_file(stored, states_shape, entry, wanted);
     const Shape in_file = entry.stored_shape(shape);

@@ -99,7 +99,8 @@ class DumpFile {
     refuse_mishap();
     if (!is_text(bytes_))
       usage_error("it is not text: if it holds raw data, name it .bin or give its \"form\" in a map");
-    return {decode_text(bytes_, expected_.type, base, expected_.shape), has_hex_signature(bytes_, expected_.type)};
+    const std::optional<Shape>& shape = expected_.shape ? expected_.shape : expected_.open_shape;
+    return {decode_text(bytes_, expected_.type, base, shape), has_hex_signature(bytes_, expected_.type)};
   }
 
   // Any bytes of the right size are raw data, so they are taken for that only if they are nothing else.

@@ -23,7 +23,8 @@ std::optional<FileForm> form_by_extension(const std::string& file);
 struct ExpectedFile {
   std::optional<FileForm> form;  ///< If a map says.
   ElementType type = ElementType::undefined;
-  std::optional<Shape> shape;  ///< If all of it is known.
+  std::optional<Shape> shape;       ///< If all of it is known.
+  std::optional<Shape> open_shape;  ///< Otherwise the declared one, if the file has the tensor's layout.
 };
 
 struct FileContents {

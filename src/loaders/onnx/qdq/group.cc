@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <set>
 
+#include "arithmetic/curve_table.h"
 #include "loaders/onnx/graph/checked_lowering.h"
+#include "tensor/error.h"
 
 namespace qref::onnx {
 namespace {
 
 constexpr GroupedOperator curve(std::string_view type, std::string_view name, SiteKind kind = SiteKind::curve) {
+  if (!is_curve_name(name)) internal_error("kCurveNames lacks {}", name);  // It does not compile then.
   return {type, Form::curve, kind, name};
 }
 constexpr GroupedOperator move(std::string_view type) { return {type, Form::move, SiteKind::rescale}; }
