@@ -2,6 +2,8 @@
 
 import json
 
+from hostile_tflite import hostile_tflite_models
+
 DEPTH = 100_000
 HUGE = [1 << 20, 1 << 20]
 
@@ -66,10 +68,37 @@ def webnn(shape: list[int]) -> bytes:
         }} }} }} }}""".encode()
 
 
+def onnx_text(graph: str, functions: str = "") -> bytes:
+    return f'<ir_version: 10, opset_import: ["" : 21, "local" : 1]> {graph} {functions}'.encode()
+
+
+def onnx_function(name: str, body: str) -> str:
+    return f'<domain: "local", opset_import: ["" : 21, "local" : 1]> {name} (a) => (b) {{ {body} }}'
+
+
+def doubling_functions(count: int) -> bytes:
+    """Each calls the one before it twice."""
+    functions = [onnx_function(f"f{k + 1}", f"t = local.f{k}(a) b = local.f{k}(t)") for k in range(count)]
+    main = f"main (float[1] x) => (float[1] y) {{ y = local.f{count}(x) }}"
+    return onnx_text(main, onnx_function("f0", "b = Abs(a)") + "".join(functions))
+
+
 def hostile_models() -> dict[str, tuple[bytes, str]]:
     memory = "past the memory limit"
     tile: dict[str, object] = {"op": "TILE", "attribute_type": "TileAttribute", "attribute": {"multiples": HUGE}}
+    call = "main (float[1] x) => (float[1] y) { y = local.f(x) }"
     return {
+        **hostile_tflite_models(),
+        "a function that calls itself, ONNX": (onnx_text(call, onnx_function("f", "b = local.f(a)")), "itself"),
+        "2^60 calls, ONNX": (doubling_functions(60), "functions expand to more than"),
+        "nesting, ONNX's own syntax": (
+            onnx_text("g () => (y) { y = If(c) <then_branch = " * DEPTH),
+            "nest deeper than",
+        ),
+        "nesting, ONNX JSON": (
+            b'{"irVersion": 10, "graph": ' + b'{"node": [{"attribute": [{"g": ' * DEPTH,
+            "nested more deeply",
+        ),
         "2^40 elements, ONNX": (onnx(onnx_input(HUGE) + "node { op_type: 'Abs' input: 'x' output: 'y' }"), memory),
         "2^40 elements, NNAPI": (
             nnapi(

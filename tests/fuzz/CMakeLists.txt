@@ -9,7 +9,7 @@ target_include_directories(fuzz_driver PRIVATE .. ${qref_SOURCE_DIR}/include)
 
 if(QREF_BUILD_FUZZERS)
   target_compile_options(fuzz_driver PRIVATE -fno-sanitize=fuzzer-no-link)  # Its own branches are not worth finding.
-  add_executable(fuzzer graph.cc model.cc targets.cc tensors.cc ../support/seeds.cc)
+  add_executable(fuzzer description.cc graph.cc model.cc targets.cc tensors.cc ../support/seeds.cc)
   qref_compile_options(fuzzer)
   set_target_properties(fuzzer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${qref_BINARY_DIR}/tests)
   target_include_directories(fuzzer PRIVATE .. ${qref_SOURCE_DIR}/src)

@@ -27,6 +27,15 @@ TEST_CASE("an internal error is a finding, and a verdict is none", "[fuzz]") {
   CHECK_NOTHROW(fuzz::check_status(status_of([] { invalid("a rule of the format is broken"); })));
 }
 
+TEST_CASE("a description reaches the networks that it is fuzzed on", "[fuzz]") {
+  const std::size_t network = GENERATE(0, 1);
+  const auto exact = fuzz::run_described({"exact", "qdq=integer"}, network, "plain");
+  const auto coarse = fuzz::run_described({"coarse", "qdq=integer,rounding=single,multiplier=3-bit"}, network, "plain");
+  REQUIRE(exact.status().message() == coarse.status().message());
+  REQUIRE(exact.ok());
+  CHECK_THROWS_AS(fuzz::check_same(exact, coarse), fuzz::Finding);
+}
+
 TEST_CASE("a flipped bit in any example model ends in a report", "[fuzz]") {
   for (const auto& entry : std::filesystem::directory_iterator(testdata(""))) {
     CAPTURE(entry.path());

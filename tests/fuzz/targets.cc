@@ -6,7 +6,10 @@
 namespace qref::fuzz {
 
 Target target_named(std::string_view name) {
-  if (name == "nnapi" || name == "onnx" || name == "tflite" || name == "tosa" || name == "webnn") return model;
+  for (const std::string_view format : {"nnapi", "onnx", "onnxtxt", "tflite", "tosa", "webnn"}) {
+    if (name == format) return model;
+  }
+  if (name == "descriptions") return description;
   if (name == "diff") return diff;
   if (name == "tensors") return tensors;
   if (name == "archives") return archives;

@@ -31,13 +31,19 @@ void tensors(std::string_view bytes);
 /// Reads each entry of a .npz or safetensors file.
 void archives(std::string_view bytes);
 
+/// Reads a description of a chip, prints it and reads that back, and runs a network with it on plain and tuned kernels.
+void description(std::string_view bytes);
+
+/// The outputs of that network, which is in 8 bits for an even `network` and in 16 for an odd one.
+Result<std::vector<Tensor>> run_described(const ArithmeticFile& chip, std::size_t network, const std::string& kernels);
+
 /// Builds a valid graph by the choices that the bytes make, and runs it on plain kernels and on every target.
 void graph(std::string_view bytes);
 
 using Target = void (*)(std::string_view bytes);
 
-/// "nnapi", "onnx", "tflite", "tosa", "webnn", "diff", "tensors", "archives" or "graphs". The first five differ only in
-/// seeds.
+/// "nnapi", "onnx", "onnxtxt", "tflite", "tosa", "webnn", "diff", "tensors", "archives", "descriptions" or "graphs".
+/// The first six differ only in seeds.
 Target target_named(std::string_view name);
 
 /// Small enough that anything slow or large is a finding.
