@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(qref VERSION 0.1.0 DESCRIPTION "Bit-exact reference interpreter for quantized neural networks" LANGUAGES C CXX)
+project(qref VERSION 0.2.0 DESCRIPTION "Bit-exact reference interpreter for quantized neural networks" LANGUAGES C CXX)
 
 # No option changes a bit of any result. docs/embedding.md describes them.
 option(QREF_WITH_PROTOBUF "Read NNAPI text, WebNN and ONNX files, which needs protobuf" ON)

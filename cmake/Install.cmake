@@ -20,7 +20,7 @@ endif()
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/qref)
 install(EXPORT qref NAMESPACE qref:: FILE qref-targets.cmake DESTINATION ${package_folder})
 configure_file(cmake/qref-config.cmake.in package/qref-config.cmake @ONLY)
-write_basic_package_version_file(package/qref-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(package/qref-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES cmake/LinkedLibraries.cmake ${qref_BINARY_DIR}/package/qref-config.cmake
               ${qref_BINARY_DIR}/package/qref-config-version.cmake DESTINATION ${package_folder})
 

@@ -29,7 +29,7 @@ enum qref_status {
   QREF_INTERNAL = 6        ///< A fault in qref itself. It says nothing about the model or a device.
 };
 
-/// As "0.1.0".
+/// As "0.2.0".
 QREF_API const char* qref_version(void);
 
 // Contexts hold options and the last message.
