@@ -261,6 +261,30 @@ def test_gen_writes_sequences_that_test_runs(qref):
     assert "holds 4 frames, expected 5" in qref("test", "cases", status=2).stdout
 
 
+def test_a_sequence_keeps_a_drawn_trip_count_short_but_not_a_fixed_one(qref):
+    Path("loop").write_text(
+        HEAD + "g (int64 n, int8 x) => (int8 y) { y = Loop(n, , x) <body = b (int64 i, bool go, int8 a) =>"
+        " (bool on, int8 next) { on = Identity(go)\n next = BitwiseNot(a) }> }"
+    )
+    qref("gen", "loop", "--out", "drawn", "--frame-count", 3)
+    qref("test", "drawn", "--max-iterations", 200)
+    qref("gen", "loop", "--out", "fixed", "--frame-count", 3, "--input", "n=301", "--count", 1)
+    np.testing.assert_array_equal(np.load("fixed/random-0/output0.npy"), ~np.load("fixed/random-0/frames0.npy"))
+
+
+def test_a_tosa_variable_lasts_through_a_stream_but_not_a_data_set(qref):
+    steps = [("IDENTITY", ["total"], "before"), ("ADD", ["before", "x"], "y"), ("IDENTITY", ["y"], "total")]
+    tensors = [{"name": name, "shape": [2], "type": "INT32"} for name in ["total", "before", "x", "y"]]
+    tensors[0] |= {"variable": True, "data": list(np.int32([100, -100]).tobytes())}
+    operators = [{"op": op, "inputs": inputs, "outputs": [output]} for op, inputs, output in steps]
+    block = {"name": "main", "operators": operators, "tensors": tensors, "inputs": ["x"], "outputs": ["y"]}
+    version = {"_major": 1, "_minor": 0, "_patch": 0}
+    Path("model").write_text(json.dumps({"version": version, "regions": [{"name": "main", "blocks": [block]}]}))
+    for option, sums in ("--frames", X.cumsum(0)), ("--samples", X):
+        qref("run", "model", option, "x.npy", "--output", "y=y.npy")
+        np.testing.assert_array_equal(np.load("y.npy"), sums + [100, -100])
+
+
 def test_a_sequence_may_change_its_shapes(qref):
     qref("gen", "cache", "--out", "cases", "--frame-count", 11, *cache_options())
     assert np.load("cases/random-0/output0/10.npy").shape == (11,)

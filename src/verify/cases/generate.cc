@@ -8,6 +8,7 @@
 #include "tensor/error.h"
 #include "tensor/random.h"
 #include "verify/cases/coverage.h"
+#include "verify/cases/short_loops.h"
 #include "verify/cases/single_changes.h"
 #include "verify/cases/tie_search.h"
 
@@ -24,15 +25,6 @@ constexpr Dim kFewestRounds = 3;
 constexpr Dim kMostRounds = 400;
 
 constexpr Dim kPatience = Dim{1} << 25;  // See Contest.
-
-// A random trip count would make for long cases that show nothing more.
-constexpr Dim kShortLoop = 200;
-
-Model with_short_loops(const Model& model) {
-  auto contents = std::make_shared<Model::Contents>(model.contents());
-  contents->options.limits.loop_iterations = std::min(contents->options.limits.loop_iterations, kShortLoop);
-  return Model(contents);
-}
 
 // An input may be a shape or a count. This refuses one that makes the run far larger than a `sample` run's tensors.
 Model with_room_for(const Model& model, const std::vector<NamedTensor>& sample) {
@@ -242,9 +234,7 @@ Result<GeneratedCases> generate_cases(const Model& model, const GenerateOptions&
   return guarded([&] {
     if (options.random_cases < 1)
       usage_error("{} random cases were asked for, expected at least 1", options.random_cases);
-    const Model brief = with_short_loops(model);
-    Result<GeneratedCases> cases = guarded([&] { return Generator(brief, options).run(); });
-    return cases.status().verdict == Verdict::unsupported ? Generator(model, options).run() : unwrap(std::move(cases));
+    return preferring_short_loops(model, [&](const Model& bounded) { return Generator(bounded, options).run(); });
   });
 }
 

@@ -7,6 +7,7 @@
 #include "tensor/boundary.h"
 #include "tensor/elements.h"
 #include "tensor/error.h"
+#include "verify/cases/short_loops.h"
 #include "verify/cases/single_changes.h"
 #include "verify/runs/runner.h"
 
@@ -161,7 +162,8 @@ Result<GeneratedSequences> generate_sequences(const Model& model, std::int64_t f
       usage_error("{} random cases were asked for, expected at least 1", options.random_cases);
     if (frames < 1 || frames > kMostFrames)
       usage_error("{} frames were asked for, expected 1 to {}", frames, kMostFrames);
-    return SequenceGenerator(model, frames, feeds, options).run();
+    return preferring_short_loops(
+        model, [&](const Model& bounded) { return SequenceGenerator(bounded, frames, feeds, options).run(); });
   });
 }
 
