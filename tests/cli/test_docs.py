@@ -7,6 +7,7 @@ import json
 import re
 import shlex
 import subprocess
+import sys
 from collections import defaultdict
 from pathlib import Path
 
@@ -70,6 +71,19 @@ def test_the_manuals_description_of_a_chip_is_read(qref):
     (block,) = re.findall(r"^```json\n(.*?)^```", (ROOT / "docs/chips.md").read_text(), re.S | re.M)
     Path("chip.json").write_text(block)
     assert '"12": 45' in qref("describe", "--arithmetic-file", "chip.json").stdout
+
+
+def test_the_manuals_script_maps_files_that_are_numbered_by_operation(qref):
+    (script,) = re.findall(r"^```python\n(.*?)^```", (ROOT / "docs/debugging.md").read_text(), re.S | re.M)
+    model, dumps = qref.testdata / "small_cnn/model.tflite", qref.testdata / "small_cnn/dumps"
+    Path("numbered").mkdir()
+    names = {"input": "image", "layer0": "conv1_Relu", "layer1": "conv2_BiasAdd", "layer2": "conv3_Relu"}
+    for number, name in names.items():
+        Path(f"numbered/{number}.bin").write_bytes((dumps / f"{name}.bin").read_bytes())
+    listing = qref("inspect", model, "--json").stdout
+    Path("map.json").write_text(subprocess.check_output([sys.executable, "-c", script], input=listing, text=True))
+    by_number = qref("diff", model, "--device", "numbered", "--map", "map.json", status=1)
+    assert by_number.stdout == qref("diff", model, "--device", dumps, status=1).stdout
 
 
 def test_code_is_taken_from_programs_that_the_tests_build():
