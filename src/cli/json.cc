@@ -291,6 +291,7 @@ void print_json(const std::vector<Model>& graphs, const std::vector<ModelArithme
                     {"replaceable_constants", array_of(model.replaceable_constants())},
                     {"outputs", array_of(model.outputs())},
                     {"aliases", aliases},
+                    {"tensors", array_of(model.tensors())},
                     {"operations", array_of(model.operations())},
                     {"derived", array_of(found.derived_constants)},
                     {"sites", array_of(found.sites)},

@@ -19,7 +19,7 @@ def test_the_cases_pass(qref):
 @pytest.mark.parametrize(
     ("dump", "map_file"),
     [(name, index) for name in ["nnapi-hex", "onnx-npy", "tosa-raw", "webnn-hex"] for index in [None, "index.json"]]
-    + [("tosa-mapped", "index.json"), ("tosa-mapped", "../../map.json")],
+    + [("tosa-mapped", None), ("tosa-mapped", "index.json"), ("tosa-mapped", "../../map.json")],
 )
 def test_every_file_of_a_dump_is_read_and_agrees(qref, dump, map_file):
     case = STORED / "cases" / dump.partition("-")[0]

@@ -43,7 +43,7 @@ DeviceReader reader_of_folder(const Model& model, const std::string& folder, con
   Interpreter interpreter = unwrap(Interpreter::create(model));
   for (const MapEntry& entry : files.listed()) {
     const Status named = interpreter.keep(entry.tensor);
-    if (named.verdict == Verdict::usage) file_error(map_file, text("for {}, {}", entry.file, named.reason));
+    if (named.verdict == Verdict::usage) file_error(files.map_path(), text("for {}, {}", entry.file, named.reason));
     unwrap(named);
   }
   return DeviceReader(std::move(files));

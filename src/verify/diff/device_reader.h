@@ -26,6 +26,7 @@ class DeviceReader {
   bool claim(const std::string& name);
   Tensor read(const TensorInfo& wanted) const;
   std::vector<std::string> unclaimed() const;
+  std::vector<std::string> misnamed() const { return folder_ ? folder_->misnamed() : std::vector<std::string>(); }
 
  private:
   std::optional<DumpFolder> folder_;

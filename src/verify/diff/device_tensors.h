@@ -38,6 +38,9 @@ class DeviceTensors {
   /// Files or names that nothing has taken.
   std::vector<std::string> unmatched() const;
 
+  /// Files that spell none of the names so far.
+  std::vector<std::string> misnamed() const { return reader_.misnamed(); }
+
  private:
   std::optional<TensorInfo> claim(const std::string& name, const Tensor& reference);
 

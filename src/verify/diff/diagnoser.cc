@@ -48,7 +48,7 @@ std::optional<Lead> Diagnoser::find_stale(const Symptom& symptom, const Region* 
 
 std::vector<std::optional<Lead>> Diagnoser::try_faulty_layers(const Symptom& symptom, const Miss& miss) {
   constexpr std::size_t kLeastErrors = 5;
-  if (symptom.wrong.size() < (symptom.is_slight() ? kLeastErrors : 2)) return {};
+  if (symptom.wrong.size() < (symptom.is_slight() ? kLeastErrors : 2) || evidence_.is_scant(miss)) return {};
   const std::optional<LayerGraph> layer =
       evidence_.layer_of(evidence_.replay.leading_to(*miss.operation, evidence_.given), miss.tensor.name);
   if (!layer) return {};

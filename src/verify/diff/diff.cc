@@ -66,10 +66,18 @@ Finding investigate(Evidence& evidence, const Ranking::Suspect& suspect, std::ve
   if (evidence.options.explain && !is_settled(suspect)) explain(evidence, miss, finding, notes);
   add_diagnoses(evidence, suspect, finding);
   if (miss.tensor.own.problem.empty()) describe_error(miss, finding, notes);
-  if (miss.element >= 0) finding.working = show_working(evidence, *miss.operation, miss.tensor.name, miss.element);
+  if (!finding.explained_by.empty() && evidence.is_scant(miss)) {
+    notes.push_back(
+        text("\"{}\" has too few and too small errors to tell a cause from a coincidence: "
+             "dump the tensors before it, or try another input",
+             miss.tensor.name));
+  }
 
   const Operation& at_fault = *std::ranges::find(evidence.program().operations, finding.operation.index,
                                                  [](const Operation& o) { return o.info.index; });
+  // The working of a later layer than the one at fault would only mislead.
+  if (miss.element >= 0 && &evidence.layers.main_of(at_fault) == &evidence.layers.main_of(*miss.operation))
+    finding.working = show_working(evidence, *miss.operation, miss.tensor.name, miss.element);
   const Result<TensorsByName> outputs = evidence.recompute(at_fault);
   for (const TensorId id : at_fault.inputs)
     finding.inputs.push_back(id == kOmitted ? NamedTensor()
@@ -99,6 +107,16 @@ std::vector<Drift> drift_of(const Evidence& evidence) {
 // False if the format leaves all of it unspecified.
 bool was_compared(const TensorDiff& tensor) {
   return tensor.own.elements > 0 || !tensor.own.problem.empty() || element_count(tensor.shape) == 0;
+}
+
+// An input is taken on trust. If it is in another form, the first tensor that is compared is far off for no reason.
+bool may_have_misread_input(const DiffReport& report, const Ranking::Suspect& suspect) {
+  const Finding& first = *report.first;
+  const auto earliest = std::ranges::find_if(report.operations, [](const auto& row) { return !row.tensors.empty(); });
+  const bool has_reason = !first.explained_by.empty() || !first.partly_explained_by.empty() ||
+                          !first.diagnoses.empty() || !first.patterns.empty() || !first.comparison.problem.empty();
+  return earliest->tensors[0].name == first.tensor && suspect.is_gross && !has_reason &&
+         4 * first.comparison.mismatches > first.comparison.elements;
 }
 
 void drop_elements(OperationDiff& row) {
@@ -153,6 +171,11 @@ DiffReport diff_with(const Model& model, const std::vector<NamedTensor>& inputs,
   report.first = investigate(evidence, *ranking.headline(), report.notes);
   is_searching = false;
   report.faults = ranking.faults(*report.first, progress);
+  if (may_have_misread_input(report, *ranking.headline())) {
+    report.notes.emplace_back(
+        "the very first tensor is far off, so check the files: is each in the model's order of axes "
+        "(a map's \"axes\" states another), and in its signedness?");
+  }
   if (diagnoser.cut_short() > 0 && report.first->explained_by.empty()) {
     report.notes.push_back(
         text("not every wiring fault was tried on {} of the wrong tensors, as that would take too long: "

@@ -14,6 +14,7 @@
 #include "verify/compare/differences.h"
 #include "verify/compare/error_maps.h"
 #include "verify/compare/tolerance.h"
+#include "verify/diff/severity.h"
 
 namespace qref {
 namespace {
@@ -41,6 +42,16 @@ bool is_constant(const Operation& operation) {
 bool is_verdict_on_data(const Status& status) {
   return status.verdict == Verdict::invalid || status.verdict == Verdict::unpredictable ||
          status.limit == Limit::loop_iterations;
+}
+
+// The run says which they are. They may be among the files that have no tensor's name.
+[[noreturn]] void refuse_missing_inputs(Interpreter& binder, const std::vector<std::string>& misnamed) {
+  Status status = binder.run();
+  if (!misnamed.empty()) {
+    status.reason += text(". These files are not named for a tensor, so a map file must say what they hold: {}",
+                          abridged(misnamed, 8));
+  }
+  throw Error{status};
 }
 
 }  // namespace
@@ -79,7 +90,7 @@ std::vector<Tensor> Evidence::gather_sources() {
   if (options.random) unwrap(binder.set_random_inputs(*options.random));
   for (const TensorInfo& input : contents.inputs) {
     if (bound.contains(input.name)) continue;
-    if (!binder.input(input.name)) unwrap(binder.run());  // It says which inputs are missing.
+    if (!binder.input(input.name)) refuse_missing_inputs(binder, device.misnamed());
     inputs.push_back({input.name, binder.input(input.name)});
   }
   for (const NamedTensor& input : inputs) check_spare_bits(input.name, binder.input(input.name));
@@ -344,6 +355,10 @@ Operations Evidence::suspects_for(const Operation& operation) const {
   Operations suspects = replay.leading_to(operation, given);
   std::erase_if(suspects, [&](const Operation* each) { return each != &operation && is_constant(*each); });
   return suspects;
+}
+
+bool Evidence::is_scant(const Miss& of) const {
+  return layers.single(suspects_for(*of.operation)) == nullptr && is_easy_to_fit(of.tensor);
 }
 
 std::optional<LayerGraph> Evidence::layer_of(const Operations& operations, const std::string& name) const {

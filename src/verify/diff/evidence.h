@@ -50,6 +50,9 @@ class Evidence {
   /// The operations that an error in this one's results may come from, in order.
   Operations suspects_for(const Operation& operation) const;
 
+  /// Whether several layers lie behind a tensor that tells too little to choose among the guesses for all of them.
+  bool is_scant(const Miss& of) const;
+
   /// As one graph, which gives the last one's result `name`. They must read only tensors that the device gave, or
   /// ones in `values`.
   std::optional<LayerGraph> layer_of(const Operations& operations, const std::string& name) const;

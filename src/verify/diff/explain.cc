@@ -96,13 +96,18 @@ class Search {
 
   void run(Finding& finding, std::vector<std::string>& notes) {
     const Switches switches(evidence_.model, sites_);
-    std::vector<Fit> fits = try_all(switches.singles(), switches.regrouping, kMostForSingles);
-    if (!confirm(fits, finding)) {
-      const std::vector<Fit> more = try_all(switches.combinations(), switches.regrouping, kMostForCombinations);
+    std::vector<Fit> fits;
+    const auto finds = [&](const std::vector<std::string>& candidates, std::size_t most) {
+      const std::vector<Fit> more = try_all(candidates, switches.regrouping, most);
       fits.insert(fits.end(), more.begin(), more.end());
-      if (!confirm(more, finding)) learn_chip(fits, finding);
-    }
-    if (culprits_.size() == 1 && *culprits_.begin() != nullptr) {
+      return confirm(more, finding);
+    };
+    // One operation's switch that fits by chance must not hide the whole chip's, which is far likelier.
+    const bool is_scant = evidence_.is_scant(miss_);
+    if (is_scant && !finds(switches.singles(), 0)) finds(switches.combinations(), 0);
+    if (!finds(switches.singles(), kMostForSingles) && !finds(switches.combinations(), kMostForCombinations))
+      learn_chip(fits, finding);
+    if (!is_scant && culprits_.size() == 1 && *culprits_.begin() != nullptr) {
       finding.operation = (*culprits_.begin())->info;
       finding.suspects = {finding.operation};
     }
@@ -301,8 +306,9 @@ class Search {
       if (std::ranges::any_of(
               fits, [&](const Fit& other) { return other.list != fit.list && includes(fit.list, other.list); }))
         continue;
-      if (rests_on_noise(scopes_of(fit)[0])) continue;
-      finding.partly_explained_by.push_back(scopes_of(fit)[0]);
+      const std::string list = scopes_of(fit)[0];
+      if (std::ranges::count(finding.partly_explained_by, list) > 0 || rests_on_noise(list)) continue;
+      finding.partly_explained_by.push_back(list);
       culprits_.insert(fit.at);
     }
   }

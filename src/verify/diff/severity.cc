@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "quant/elementary.h"
 #include "tensor/elements.h"
 #include "verify/allowance/sizes.h"
+#include "verify/diagnose/region.h"
 #include "verify/pieces/slice.h"
 
 namespace qref {
@@ -47,6 +49,28 @@ bool is_too_dense_for_rounding(const TensorDiff& tensor) {
 bool has_stray_steps(const TensorDiff& tensor) {
   return tensor.own.problem.empty() && !is_float(tensor.own.type) && tensor.own.type != ElementType::boolean &&
          tensor.own.largest_error <= 1 && !is_too_dense_for_rounding(tensor);
+}
+
+// A guess has to hit which elements are wrong, and the sign and size of each error. Those at the least value do not
+// count among the places, as a ReLU or a softmax keeps most of them there whatever the guess. Floats may be dequantized
+// integers, so their smallest error counts as one step.
+bool is_easy_to_fit(const TensorDiff& tensor) {
+  constexpr Dim kBitsToConvince = 24;
+  const Dim wrong = std::ssize(tensor.wrong);
+  if (!tensor.own.problem.empty() || wrong == 0 || wrong >= kBitsToConvince) return false;
+  if (largest_own_error(tensor) == kUnboundedError) return false;
+  const std::vector<double> expected = widen<double>(tensor.expected);
+  std::vector<double> errors = widen<double>(elements_at(tensor.device, tensor.wrong));
+  const double least = std::ranges::min(expected);
+  Dim places = std::ssize(expected) - std::ranges::count(expected, least);
+  for (Dim k = 0; k < wrong; ++k) {
+    errors[k] = std::abs(errors[k] - expected[tensor.wrong[k]]);
+    places += expected[tensor.wrong[k]] == least ? 1 : 0;
+  }
+  const double step = is_float(tensor.own.type) ? std::ranges::min(errors) : 1;
+  double log_of_choices = -diagnose::log_chance(places, wrong, wrong, wrong);
+  for (const double error : errors) log_of_choices += elementary::log(error > step ? 2 * error / step : 2);
+  return log_of_choices < kBitsToConvince * elementary::log(2);
 }
 
 }  // namespace qref

@@ -1,4 +1,4 @@
-// How far a wrong tensor's errors are from what another rounding could give.
+// How far a wrong tensor's errors are from what another rounding could give, and how much they tell.
 #pragma once
 
 #include <limits>
@@ -23,5 +23,8 @@ bool is_too_dense_for_rounding(const TensorDiff& tensor);
 
 /// Some of its integers are off by one step, and none by more.
 bool has_stray_steps(const TensorDiff& tensor);
+
+/// Its errors are so few and so small that one of some hundreds of guesses may well give them by chance.
+bool is_easy_to_fit(const TensorDiff& tensor);
 
 }  // namespace qref

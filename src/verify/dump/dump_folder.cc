@@ -34,15 +34,38 @@ std::vector<std::string> files_in(const std::string& folder) {
   return files;
 }
 
-// The files of the folder, each with its entry if the map has one.
-std::map<std::string, std::optional<MapEntry>> list_files(const std::string& folder, const std::string& map_file,
-                                                          const Limits& limits) {
-  std::map<std::string, std::optional<MapEntry>> files;
-  for (const std::string& file : files_in(folder)) {
-    std::error_code error;
-    if (file != "index.json" && !fs::equivalent(fs::path(folder) / file, map_file, error)) files[file];
+constexpr const char* kIndex = "index.json";
+
+std::string index_in(const std::string& folder) { return (fs::path(folder) / kIndex).string(); }
+
+// The files of a folder, each with its entry if the map has one.
+using Listing = std::map<std::string, std::optional<MapEntry>>;
+
+// A file in another layout would be misread without its entry, and one under another name left out. The rest go by
+// their names, since people delete and replace the files of a dump. An index that is no map is a file like any other.
+void apply_index(const std::string& folder, const Limits& limits, Listing& files) {
+  const Result<std::vector<MapEntry>> entries = guarded([&] {
+    check_ordinary(index_in(folder), "it is an index");
+    return read_map(index_in(folder), limits);
+  });
+  if (!entries.ok()) return;
+  files.erase(kIndex);
+  for (const MapEntry& entry : *entries) {
+    const bool has_its_name = fs::path(entry.file).replace_extension() == file_name_for(entry.tensor);
+    if (files.contains(entry.file) && (entry.rearranges() || !has_its_name)) files[entry.file] = entry;
   }
-  if (map_file.empty()) return files;
+}
+
+Listing list_files(const std::string& folder, const std::string& map_file, const Limits& limits) {
+  Listing files;
+  for (const std::string& file : files_in(folder)) {
+    if (std::error_code error; !fs::equivalent(fs::path(folder) / file, map_file, error)) files[file];
+  }
+  if (map_file.empty()) {
+    apply_index(folder, limits, files);
+    return files;
+  }
+  files.erase(kIndex);
   for (const MapEntry& entry : read_map(map_file, limits)) {
     check_ordinary(fs::path(folder) / entry.file, text("the map lists it for \"{}\"", entry.tensor));
     files[entry.file] = entry;
@@ -58,7 +81,7 @@ std::map<std::string, std::optional<MapEntry>> list_files(const std::string& fol
 }  // namespace
 
 DumpFolder::DumpFolder(const std::string& folder, const std::string& map_file, const Limits& limits)
-    : folder_(folder), limits_(limits) {
+    : folder_(folder), map_path_(map_file.empty() ? index_in(folder) : map_file), limits_(limits) {
   for (const auto& [file, listed] : list_files(folder, map_file, limits)) {
     const std::size_t index = files_.size();
     files_.push_back({listed.value_or(MapEntry{.file = file}), listed.has_value()});
@@ -139,6 +162,14 @@ std::vector<std::string> DumpFolder::unclaimed() const {
     if (const auto other = claimed_.find(file.name); file.spelling != Spelling::none && other != claimed_.end())
       refuse_both(file, files_[other->second]);
     all.push_back(file.entry.file);
+  }
+  return all;
+}
+
+std::vector<std::string> DumpFolder::misnamed() const {
+  std::vector<std::string> all;
+  for (const File& file : files_) {
+    if (file.spelling == Spelling::none && !file.is_listed) all.push_back(file.entry.file);
   }
   return all;
 }

@@ -15,7 +15,8 @@ namespace qref {
 /// the name that it spells best.
 class DumpFolder {
  public:
-  /// Lists the files and reads the map, which may be empty.
+  /// Lists the files and reads the map. With none, the folder's index.json speaks for files that their names do not
+  /// describe.
   DumpFolder(const std::string& folder, const std::string& map_file, const Limits& limits);
 
   /// Whether some file might hold this tensor.
@@ -30,8 +31,12 @@ class DumpFolder {
   /// Relative to the folder.
   std::vector<std::string> unclaimed() const;
 
+  /// Those that spell none of the names that have been added.
+  std::vector<std::string> misnamed() const;
+
   /// What the map lists.
   std::vector<MapEntry> listed() const;
+  const std::string& map_path() const { return map_path_; }
 
  private:
   // How well a file spells a name, the best first. "y.accumulator" with no extension is not y.
@@ -51,6 +56,7 @@ class DumpFolder {
   [[noreturn]] void refuse_both(const File& one, const File& other) const;
 
   std::string folder_;
+  std::string map_path_;
   Limits limits_;
   std::vector<File> files_;
   std::multimap<std::string, std::size_t> by_listed_name_;

@@ -45,7 +45,10 @@ std::string account_of(const DiffReport& report) {
   for (const std::string& line : finding.working) out += indented(line);
   const auto [sentence, lists] = explanation_of(finding);
   if (!sentence.empty()) out += "\n" + sentence;
-  for (const std::string& list : lists) out += indented("--arithmetic " + list);
+  for (const std::string& list : std::span(lists).first(std::min(lists.size(), kMostListed)))
+    out += indented("--arithmetic " + list);
+  if (lists.size() > kMostListed)
+    out += indented(text("and {} more, which --json and --html list", lists.size() - kMostListed));
   return out;
 }
 
