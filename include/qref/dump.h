@@ -33,8 +33,8 @@ struct DeviceDump {
 
 /// Reads those files of a folder that are one of the `wanted` tensors, whose types and shapes say how raw bytes and
 /// text are to be read. A file whose form or tensor is in doubt is an error, and so is one that the map lists and the
-/// folder lacks. `map_file` may be empty. Give the model's `others`, so that no file of theirs is taken for a wanted
-/// tensor with a similar name.
+/// folder lacks. If `map_file` is empty, the folder's index.json describes the files that are there. Give the model's
+/// `others`, so that no file of theirs is taken for a wanted tensor with a similar name.
 QREF_API Result<DeviceDump> read_dump(const std::string& folder, const std::vector<TensorInfo>& wanted,
                                       const std::string& map_file = {}, const Limits& limits = {},
                                       const std::vector<TensorInfo>& others = {}) noexcept;

@@ -78,8 +78,9 @@ class DecimalReader {
     std::vector<DecimalText::Line> lines;
     for (std::string_view word = words_.next(); !word.empty(); word = words_.next()) {
       if (lines.empty() || lines.back().number != words_.line()) lines.push_back({words_.line()});
-      if (lines.back().count++ > 0) check_no_empty_cell(word);
+      check_no_empty_cell(word);
       values.push_back(element<T>(word));
+      if (lines.back().count++ == 0) lines.back().first = static_cast<double>(values.back());
     }
     DecimalText result{allocate(type_, {std::ssize(values)}), std::move(lines)};
     narrow(values, result.values);
@@ -88,7 +89,7 @@ class DecimalReader {
 
  private:
   void check_no_empty_cell(std::string_view word) const {
-    const std::string_view gap = words_.gap();
+    const std::string_view gap = words_.gap().substr(words_.gap().find_last_of("\r\n") + 1);  // Within the line.
     if (gap.find('/') == gap.npos && std::ranges::count(gap, ',') + std::ranges::count(gap, ';') > 1)
       words_.refuse(word, "follows an empty cell, expected a number in each");
   }

@@ -13,6 +13,7 @@ struct DecimalText {
   struct Line {
     int number = 0;
     int count = 0;  ///< Of its values.
+    double first = 0;
   };
 
   Tensor values;            ///< A vector, in the order of the text.

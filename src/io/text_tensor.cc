@@ -22,18 +22,14 @@ void refuse_transpose(const DecimalText& table, const Shape& expected) {
       matrix[1], matrix[0], expected);
 }
 
-// Where the count of the numbers gives an extent, nothing else would show that cells are missing or added, which
-// shifts all that follow. So each line must lie within one slice of the open axis, or be whole slices.
-void refuse_shifted_lines(const DecimalText& table, const Shape& expected) {
-  const Dim slice = element_count(Shape(std::ranges::find(expected, kUnknownExtent) + 1, expected.end()));
-  if (slice == 0 || table.values.size() % slice != 0) return;  // The caller refuses that by the count.
+// Each line must lie within one slice of the open axis, or be whole slices.
+void refuse_shifted_lines(const DecimalText& table, Dim slice) {
   Dim filled = 0;
-  for (const auto [number, count] : table.lines) {
+  for (const auto [number, count, first] : table.lines) {
     if (filled + count > slice && (filled > 0 || count % slice != 0)) {
       fail(Verdict::usage,
            text("this line has {} numbers, where {} would complete a row of {}: fill any empty cell, take out any "
-                "column of "
-                "indices or labels, or save one number on each line",
+                "column of indices or labels, or save one number on each line",
                 count, slice - filled, slice),
            {number, 1});
     }
@@ -41,10 +37,42 @@ void refuse_shifted_lines(const DecimalText& table, const Shape& expected) {
   }
 }
 
+// Lines that are each one longer than some axes' elements, and whose first numbers count up from 0 or 1.
+void refuse_numbered_lines(const DecimalText& table, const Shape& shape) {
+  const std::vector<DecimalText::Line>& lines = table.lines;
+  if (lines.size() < 2 || lines[0].count < 2 || (lines[0].first != 0 && lines[0].first != 1)) return;
+  const auto breaks_count = [](const auto& a, const auto& b) { return b.count != a.count || b.first != a.first + 1; };
+  if (std::ranges::adjacent_find(lines, breaks_count) != lines.end()) return;
+  bool has_one_more = lines[0].count == 2;
+  for (auto axis = shape.begin(); axis != shape.end(); ++axis) {
+    const Dim row = element_count(Shape(axis, shape.end()));
+    if (lines[0].count == row) return;
+    has_one_more = has_one_more || lines[0].count == row + 1;
+  }
+  if (has_one_more) {
+    usage_error(
+        "its first column counts the lines, so it may hold indices: if so, take it out, and if not, "
+        "save one number on each line");
+  }
+}
+
+// Where the count of the numbers gives an extent, nothing else would show that cells are missing or added, which
+// shifts all that follow.
+void check_open_table(const DecimalText& table, Shape shape) {
+  const auto open = std::ranges::find(shape, kUnknownExtent);
+  *open = 1;
+  const Dim unit = element_count(shape);
+  if (unit == 0 || table.values.size() % unit != 0) return;  // The caller refuses that by the count.
+  *open = table.values.size() / unit;
+  refuse_shifted_lines(table, element_count(Shape(open + 1, shape.end())));
+  refuse_numbered_lines(table, shape);
+  refuse_transpose(table, shape);
+}
+
 Tensor values_of(const DecimalText& table, const std::optional<Shape>& expected) {
   const auto open_axes = expected ? std::ranges::count(*expected, kUnknownExtent) : -1;
   if (open_axes == 0) refuse_transpose(table, *expected);
-  if (open_axes == 1) refuse_shifted_lines(table, *expected);
+  if (open_axes == 1) check_open_table(table, *expected);
   return table.values;
 }
 

@@ -100,6 +100,24 @@ def test_cells_that_would_shift_the_rows_are_refused_although_their_count_fits(q
     assert said in qref("run", "open", option, "x=x.csv", status=2).stderr
 
 
+@pytest.mark.parametrize(
+    ("shape", "table", "said"),
+    [
+        ("n", "index,a\n0,7\n1,8\n2,9\n", "may hold indices"),
+        ("n, 4, 3", "".join(f"{k + 1},7,8,9\n" for k in range(12)), "may hold indices"),
+        ("n, 3", "1,2,\n,,6\n7,8,9\n", 'x.csv:2:3: "6" follows an empty cell'),
+        ("3, n", "1,2,3\n4,5,6\n", "may be the transpose of [3, 2]"),
+        ("n, 2", "0,7\n1,8\n2,9\n", ""),
+        ("2, n", "1,2,3\n4,5,6\n", ""),
+        ("n", "0\n1\n2\n", ""),
+    ],
+)
+def test_a_table_with_two_readings_gives_no_open_extent(qref, shape, table, said):
+    Path("open").write_text(OPEN.replace("n, 3", shape))
+    Path("x.csv").write_text(table)
+    assert said in qref("run", "open", "--input", "x=x.csv", status=2 if said else 0).stderr
+
+
 @pytest.mark.parametrize("file", BOTH)
 def test_an_archive_gives_all_inputs(qref, model, file):
     Path(file).write_bytes(BOTH[file])

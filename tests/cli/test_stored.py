@@ -1,7 +1,7 @@
 """Cases and dumps that a released qref wrote still open, whole. Never write the files in stored/ again.
 
 Those of 0.1.0 come from the models in testdata/: the cases from `gen` and `diff --extract`, and each dump, named for
-its model and form, from `run --dump`.
+its model and form, from `run --dump`. Those of 0.2.0 add sequences, a chip's description and a dump of frames.
 """
 
 import json
@@ -10,10 +10,23 @@ from pathlib import Path
 import pytest
 
 STORED = Path(__file__).parent / "stored/0.1.0"
+SECOND = STORED.with_name("0.2.0")
 
 
-def test_the_cases_pass(qref):
-    assert qref("test", STORED / "cases").stdout == "5 passed, 0 failed\n"
+@pytest.mark.parametrize(("release", "count"), [(STORED, 5), (SECOND, 3)])
+def test_the_cases_pass(qref, release, count):
+    assert qref("test", release / "cases").stdout == f"{count} passed, 0 failed\n"
+
+
+def test_a_description_means_what_it_did(qref):
+    flags = json.loads((SECOND / "cases/described/case.json").read_text())["flags"]
+    assert qref("describe", "--arithmetic-file", SECOND / "chip.json").stdout == qref("describe", *flags).stdout
+
+
+def test_every_file_of_a_dump_of_frames_is_read_and_agrees(qref):
+    folder = SECOND / "dumps/tflite-frames"
+    report = qref.json("diff", SECOND / "cases/variables/wake_word.tflite", "--frames", folder, "--device", folder)
+    assert (report["frames"], report["first"], report["unmatched"], report["notes"]) == (2, None, [], [])
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,6 @@ def test_every_outcome_is_reported_in_text_json_and_xml(qref):
 
 
 def write_tosa_test(qref, folder):
-    """The README's example."""
     folder = Path(folder)
     folder.mkdir()
     (folder / "model").write_bytes((qref.testdata / "rescale.tosa").read_bytes())

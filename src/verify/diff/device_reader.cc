@@ -40,10 +40,11 @@ DeviceReader reader_of(const std::vector<NamedTensor>& device) { return DeviceRe
 // A misspelt name would leave its file unread. An inner value that only another arithmetic has is no misspelling.
 DeviceReader reader_of_folder(const Model& model, const std::string& folder, const std::string& map_file) {
   DumpFolder files(folder, map_file, model.contents().options.limits);
+  if (map_file.empty()) return DeviceReader(std::move(files));
   Interpreter interpreter = unwrap(Interpreter::create(model));
   for (const MapEntry& entry : files.listed()) {
     const Status named = interpreter.keep(entry.tensor);
-    if (named.verdict == Verdict::usage) file_error(files.map_path(), text("for {}, {}", entry.file, named.reason));
+    if (named.verdict == Verdict::usage) file_error(map_file, text("for {}, {}", entry.file, named.reason));
     unwrap(named);
   }
   return DeviceReader(std::move(files));

@@ -66,7 +66,7 @@ Finding investigate(Evidence& evidence, const Ranking::Suspect& suspect, std::ve
   if (evidence.options.explain && !is_settled(suspect)) explain(evidence, miss, finding, notes);
   add_diagnoses(evidence, suspect, finding);
   if (miss.tensor.own.problem.empty()) describe_error(miss, finding, notes);
-  if (!finding.explained_by.empty() && evidence.is_scant(miss)) {
+  if (finding.diagnoses.empty() && evidence.is_scant(miss)) {
     notes.push_back(
         text("\"{}\" has too few and too small errors to tell a cause from a coincidence: "
              "dump the tensors before it, or try another input",
@@ -109,13 +109,13 @@ bool was_compared(const TensorDiff& tensor) {
   return tensor.own.elements > 0 || !tensor.own.problem.empty() || element_count(tensor.shape) == 0;
 }
 
-// An input is taken on trust. If it is in another form, the first tensor that is compared is far off for no reason.
+// An input is taken on trust. If it is in another form, the first layer is far off for no reason.
 bool may_have_misread_input(const DiffReport& report, const Ranking::Suspect& suspect) {
   const Finding& first = *report.first;
   const auto earliest = std::ranges::find_if(report.operations, [](const auto& row) { return !row.tensors.empty(); });
   const bool has_reason = !first.explained_by.empty() || !first.partly_explained_by.empty() ||
                           !first.diagnoses.empty() || !first.patterns.empty() || !first.comparison.problem.empty();
-  return earliest->tensors[0].name == first.tensor && suspect.is_gross && !has_reason &&
+  return first.layer && earliest->tensors[0].name == first.tensor && suspect.is_gross && !has_reason &&
          4 * first.comparison.mismatches > first.comparison.elements;
 }
 
@@ -173,7 +173,7 @@ DiffReport diff_with(const Model& model, const std::vector<NamedTensor>& inputs,
   report.faults = ranking.faults(*report.first, progress);
   if (may_have_misread_input(report, *ranking.headline())) {
     report.notes.emplace_back(
-        "the very first tensor is far off, so check the files: is each in the model's order of axes "
+        "the very first layer is far off, so check the files: is each in the model's order of axes "
         "(a map's \"axes\" states another), and in its signedness?");
   }
   if (diagnoser.cut_short() > 0 && report.first->explained_by.empty()) {

@@ -48,8 +48,7 @@ bool is_verdict_on_data(const Status& status) {
 [[noreturn]] void refuse_missing_inputs(Interpreter& binder, const std::vector<std::string>& misnamed) {
   Status status = binder.run();
   if (!misnamed.empty()) {
-    status.reason += text(". These files are not named for a tensor, so a map file must say what they hold: {}",
-                          abridged(misnamed, 8));
+    status.reason += text(". If one of these files holds an input, a map file must say so: {}", abridged(misnamed, 8));
   }
   throw Error{status};
 }

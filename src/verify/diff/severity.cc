@@ -15,6 +15,16 @@ namespace {
 // A step that another rounding moves can grow to a few within one layer, as in a softmax.
 constexpr double kMostStepsFromRounding = 4;
 
+// Floats that are dequantized integers are off by whole steps. Others have no step, and no guess hits them by chance.
+std::optional<double> step_of_floats(const std::vector<double>& errors) {
+  for (int steps = 1; steps <= kMostStepsFromRounding; ++steps) {
+    const double step = std::ranges::min(errors) / steps;
+    if (std::ranges::all_of(errors, [&](double error) { return std::abs(std::remainder(error, step)) < step / 64; }))
+      return step;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 double largest_own_error(const TensorDiff& tensor) {
@@ -52,13 +62,12 @@ bool has_stray_steps(const TensorDiff& tensor) {
 }
 
 // A guess has to hit which elements are wrong, and the sign and size of each error. Those at the least value do not
-// count among the places, as a ReLU or a softmax keeps most of them there whatever the guess. Floats may be dequantized
-// integers, so their smallest error counts as one step.
+// count among the places, as a ReLU or a softmax keeps most of them there whatever the guess.
 bool is_easy_to_fit(const TensorDiff& tensor) {
   constexpr Dim kBitsToConvince = 24;
   const Dim wrong = std::ssize(tensor.wrong);
   if (!tensor.own.problem.empty() || wrong == 0 || wrong >= kBitsToConvince) return false;
-  if (largest_own_error(tensor) == kUnboundedError) return false;
+  if (is_float(tensor.own.type) && is_gross(tensor)) return false;
   const std::vector<double> expected = widen<double>(tensor.expected);
   std::vector<double> errors = widen<double>(elements_at(tensor.device, tensor.wrong));
   const double least = std::ranges::min(expected);
@@ -67,9 +76,10 @@ bool is_easy_to_fit(const TensorDiff& tensor) {
     errors[k] = std::abs(errors[k] - expected[tensor.wrong[k]]);
     places += expected[tensor.wrong[k]] == least ? 1 : 0;
   }
-  const double step = is_float(tensor.own.type) ? std::ranges::min(errors) : 1;
+  const std::optional<double> step = is_float(tensor.own.type) ? step_of_floats(errors) : 1;
+  if (!step) return false;
   double log_of_choices = -diagnose::log_chance(places, wrong, wrong, wrong);
-  for (const double error : errors) log_of_choices += elementary::log(error > step ? 2 * error / step : 2);
+  for (const double error : errors) log_of_choices += elementary::log(2 * std::max(error / *step, 1.0));
   return log_of_choices < kBitsToConvince * elementary::log(2);
 }
 

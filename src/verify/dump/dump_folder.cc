@@ -36,23 +36,19 @@ std::vector<std::string> files_in(const std::string& folder) {
 
 constexpr const char* kIndex = "index.json";
 
-std::string index_in(const std::string& folder) { return (fs::path(folder) / kIndex).string(); }
-
 // The files of a folder, each with its entry if the map has one.
 using Listing = std::map<std::string, std::optional<MapEntry>>;
 
-// A file in another layout would be misread without its entry, and one under another name left out. The rest go by
-// their names, since people delete and replace the files of a dump. An index that is no map is a file like any other.
+// People delete and replace the files of a dump, so one that is missing is no error, and a .npy that its name and its
+// header describe needs no entry. An index that lists no "tensors" is someone else's, and a file like any other.
 void apply_index(const std::string& folder, const Limits& limits, Listing& files) {
-  const Result<std::vector<MapEntry>> entries = guarded([&] {
-    check_ordinary(index_in(folder), "it is an index");
-    return read_map(index_in(folder), limits);
-  });
-  if (!entries.ok()) return;
+  const std::string path = (fs::path(folder) / kIndex).string();
+  if (std::error_code error; !fs::is_regular_file(path, error)) return;
+  if (read_file(path, limits, Limit::json_bytes).find("\"tensors\"") == std::string::npos) return;
   files.erase(kIndex);
-  for (const MapEntry& entry : *entries) {
-    const bool has_its_name = fs::path(entry.file).replace_extension() == file_name_for(entry.tensor);
-    if (files.contains(entry.file) && (entry.rearranges() || !has_its_name)) files[entry.file] = entry;
+  for (const MapEntry& entry : read_map(path, limits)) {
+    const bool describes_itself = entry.file == file_name_for(entry.tensor) + ".npy" && !entry.rearranges();
+    if (files.contains(entry.file) && !describes_itself) files[entry.file] = entry;
   }
 }
 
@@ -81,7 +77,7 @@ Listing list_files(const std::string& folder, const std::string& map_file, const
 }  // namespace
 
 DumpFolder::DumpFolder(const std::string& folder, const std::string& map_file, const Limits& limits)
-    : folder_(folder), map_path_(map_file.empty() ? index_in(folder) : map_file), limits_(limits) {
+    : folder_(folder), limits_(limits) {
   for (const auto& [file, listed] : list_files(folder, map_file, limits)) {
     const std::size_t index = files_.size();
     files_.push_back({listed.value_or(MapEntry{.file = file}), listed.has_value()});

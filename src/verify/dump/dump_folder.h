@@ -15,8 +15,7 @@ namespace qref {
 /// the name that it spells best.
 class DumpFolder {
  public:
-  /// Lists the files and reads the map. With none, the folder's index.json speaks for files that their names do not
-  /// describe.
+  /// Lists the files and reads the map. With none, the folder's index.json describes the files that are there.
   DumpFolder(const std::string& folder, const std::string& map_file, const Limits& limits);
 
   /// Whether some file might hold this tensor.
@@ -36,7 +35,6 @@ class DumpFolder {
 
   /// What the map lists.
   std::vector<MapEntry> listed() const;
-  const std::string& map_path() const { return map_path_; }
 
  private:
   // How well a file spells a name, the best first. "y.accumulator" with no extension is not y.
@@ -56,7 +54,6 @@ class DumpFolder {
   [[noreturn]] void refuse_both(const File& one, const File& other) const;
 
   std::string folder_;
-  std::string map_path_;
   Limits limits_;
   std::vector<File> files_;
   std::multimap<std::string, std::size_t> by_listed_name_;
