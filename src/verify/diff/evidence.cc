@@ -357,7 +357,12 @@ Operations Evidence::suspects_for(const Operation& operation) const {
 }
 
 bool Evidence::is_scant(const Miss& of) const {
-  return layers.single(suspects_for(*of.operation)) == nullptr && is_easy_to_fit(of.tensor);
+  const Operations suspects = suspects_for(*of.operation);
+  std::set<const Operation*> rounding;
+  for (const Operation* each : suspects) {
+    if (layers.may_round(*each)) rounding.insert(&layers.main_of(*each));
+  }
+  return rounding.size() > 1 && layers.single(suspects) == nullptr && is_easy_to_fit(of.tensor);
 }
 
 std::optional<LayerGraph> Evidence::layer_of(const Operations& operations, const std::string& name) const {
