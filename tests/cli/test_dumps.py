@@ -218,7 +218,9 @@ def test_a_dump_of_a_model_with_open_extents_reads_back(qref, form, dims):
     copy_model(VALUES, dims)
     qref("run", "model", "--input", "x=device/y.npy", "--dump", "dump", "--dump-format", form)
     qref("diff", "model", "--device", "dump", "--map", "dump/index.json")
+    qref("diff", "model", "--device", "dump")
     if form == "raw" and "h" in dims:
+        Path("dump/index.json").unlink()
         assert 'give its "shape" in a map' in qref("diff", "model", "--device", "dump", status=2).stderr
     else:
         qref("diff", "model", "--device", "dump")
