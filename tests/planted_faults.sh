@@ -16,9 +16,9 @@ plant "Dequantize adds its zero point" ops src/ops/quantize.cc \
   'x[i] - zero[i]' 'x[i] + zero[i]'
 
 # Recipes.
-plant "a separate bias is subtracted" test_every_switch.py src/recipes/requantize.cc \
+plant "a separate bias is subtracted" test_descriptions.py src/recipes/requantize.cc \
   'binary(ops::Binary::add, scaled, offset' 'binary(ops::Binary::subtract, scaled, offset'
-plant "a fused bias is added after the product is rounded" test_every_switch.py src/recipes/requantize.cc \
+plant "a fused bias is added after the product is rounded" test_descriptions.py src/recipes/requantize.cc \
   'emit(ops::MultiplyAdd{}, {cast(sums, precision), multiplier, offset})' 'cast(sums, precision) * multiplier + offset'
 plant "run-time scales keep their product in binary64" test_every_switch.py src/recipes/requantize.cc \
   'if (derivation != Derivation::binary64) ratio = in_float32(ratio);' ''
@@ -43,7 +43,7 @@ plant "a mean forgets all but one zero point" tflite src/recipes/quantized_reduc
   'known_integer(x.zero) * cell_count(x.stored, axes)' 'known_integer(x.zero)'
 plant "an interpolated curve sends ties to even" test_descriptions.py src/recipes/described_curve.cc \
   'asked.interpolation.value_or(Rounding::half_up)' 'asked.interpolation.value_or(Rounding::half_even)'
-plant "a centred table is moved the wrong way" test_fit.py src/recipes/described_curve.cc \
+plant "a centred table is moved the wrong way" test_descriptions.py src/recipes/described_curve.cc \
   'entry -= static_cast<Dim>' 'entry += static_cast<Dim>'
 plant "QLinearSoftmax does not round its count of steps down" onnx src/recipes/described_softmax.cc \
   'unary(ops::Unary::floor, 1 / y.scale)' 'unary(ops::Unary::ceil, 1 / y.scale)'
@@ -90,8 +90,8 @@ plant "a saturating accumulator ends one step too high" tuned src/ops/tuned/accu
   'const Dim low = -high - 1;' 'const Dim low = -high;'
 plant "a pair that saturates downward is overlooked" tuned src/ops/tuned/accumulator.cc \
   '2 * least < INT16_MIN ||' 'least < INT16_MIN ||'
-plant "weights of opposite signs cancel with signed inputs too" tuned src/ops/tuned/stepped_matrices.cc \
-  'left_.flip == 0 && ordered[k]' 'ordered[k]'
+plant "a pair of weights of the same sign is taken to cancel" tuned src/ops/tuned/stepped_matrices.cc \
+  'ordered[k] * ordered[k + 1] < 0' 'ordered[k] * ordered[k + 1] != 0'
 plant "a 16-bit sum saturates one step too high" tuned src/ops/tuned/wide_sums.cc \
   'high : -high - 1;' 'high : -high;'
 plant "a 16-bit product does not look at its partial sums" tuned src/ops/tuned/wide_matrices.cc \

@@ -130,6 +130,17 @@ def test_a_table_is_interpolated_between_its_entries(qref):
     assert np.array_equal(y, np.floor(np.interp(np.arange(65536), np.arange(5) * 16384, table["entries"])))
 
 
+def test_a_centred_table_takes_half_of_each_intervals_error_off_its_start(qref):
+    def rounded(x):
+        return np.trunc(x + np.copysign(0.5, x))
+
+    curve = 32768 / (1 + np.exp(-np.linspace(-8, 8, 33)))  # At 17 knots, and halfway between them.
+    starts, middles, ends = rounded(curve[:-1:2]), rounded(curve[1::2]), curve[2::2]
+    wanted = starts - rounded((rounded((starts + ends) / 2) - middles) / 2)
+    options = "--arithmetic", "qdq=integer,curve=interpolated-centred,table-index=4-bit"
+    assert np.array_equal(qref.evaluate(*sigmoid(np.int16, 2**-12, 2**-15), "y", *options)[::4096], wanted)
+
+
 @pytest.mark.parametrize("switches", [{}, {"curve": "interpolated"}, {"curve": "interpolated", "table-index": "9-bit"}])
 def test_a_list_of_all_points_says_how_far_apart_they_are(qref, switches):
     points = np.random.default_rng(0).integers(-30000, 30000, 257)
@@ -177,6 +188,24 @@ def test_a_multiplier_just_below_a_half_is_held_or_carried(qref, width, wanted):
 def test_a_short_shift_rounds_once_by_either_rule(qref, rule, wanted):
     """The first rounding takes ties up, and the last away from zero."""
     assert scaled(qref, [-3, -1, 1, 3], 0.5, f"rounding=double,short-shift={rule}") == wanted
+
+
+@pytest.mark.parametrize(
+    "x, bias, factor, arithmetic, wanted",
+    [
+        # 0.5 and 1.5 go up, each by itself.
+        (2, 6, 0.25, "rounding=single,bias=separate", 3),
+        (2, 6, 0.25, "rounding=single", 2),
+        # 3 * float32(1 / 6) is 0.5 + 2^-26. The bias's product is rounded to 0.5, and the fused one is not.
+        (-3, 3, 1 / 6, "rounding=float32,rounding=down,bias=fused", -1),
+        (-3, 3, 1 / 6, "rounding=float32,rounding=down", 0),
+    ],
+)
+def test_a_bias_is_scaled_by_itself_or_fused(qref, x, bias, factor, arithmetic, wanted):
+    model, x, zero, one = Onnx(), np.int8([[[x]]]), np.int8(0), np.float32(1)
+    operands = [model.input("x", x), np.float32(factor), zero, np.int8([[[1]]]), one, zero, one, zero, np.int32([bias])]
+    text = model.add("QLinearConv", operands, "y").text()
+    assert qref.evaluate(text, {"x": x}, "y", "--arithmetic", arithmetic).item() == wanted
 
 
 def test_a_file_or_a_table_that_reaches_nothing_gets_a_note(qref):

@@ -54,6 +54,10 @@ TEST_CASE("NNAPI quantized arithmetic") {
       {SUB, {a, u8({1}, {8}, 0.25), 0}, {u8({4}, {8, 7, 9, 72}, 1, 10)}},
       // RELU6 ends at round(6 / 0.8) = 8 steps, and the sums are 3.1, 1.9, 4.4 and 81.9 steps.
       {ADD, {a, u8({1}, {8}, 0.25), 3}, {u8({4}, {3, 2, 4, 8}, 0.8)}},
+      // The inputs get 20 bits of headroom, so these sums are 2^18 - 2 and 2^18 - 1. They are halved with ties up, and
+      // then divided by 2^18, so only the second reaches the tie.
+      {ADD, {u8({1}, {0}, 1), u8({1}, {1}, 0.5 - 0x1p-18), 0}, {u8({1}, {0}, 1)}},
+      {ADD, {u8({1}, {0}, 1), u8({1}, {1}, 0.5 - 0x1p-19), 0}, {u8({1}, {1}, 1)}},
       // The factor 1/4 is two halvings. The first sends ties up and the second away from zero:
       // 5 -> 3 -> 2 where one rounding gives 1; -5 -> -2 -> -1; -3 -> -1 -> -1; -1 -> 0 -> 0.
       {MUL, {i8({4}, {5, -5, -3, -1}), i8({1}, {1}), 0}, {i8({4}, {2, -1, -1, 0}, 4)}},

@@ -138,6 +138,8 @@ TEST_CASE("QUANTIZED_LSTM's hidden zero point and clips", "[protobuf]") {
   CHECK(output_and_cell({}) == Dims{54, 2048});
   CHECK(output_and_cell({{30, 256 + 5}}) == Dims{54, 2048});
   CHECK(output_and_cell({}, "hidden-zero-point-subtracted") == Dims{44, 2048});
+  // A clip of 100.75 steps is cut to 100, and tanh(100 / 2048) / 2 is 3.1 / 128.
+  CHECK(output_and_cell({{24, 100.75 / 2048}}) == Dims{8, 100});
   // A clip of less than one step leaves only the zero.
   CHECK(output_and_cell({{24, 1e-4}}) == Dims{5, 0});
   CHECK(output_and_cell({{24, 1e-4}}, "tiny-clip-ignored") == Dims{54, 2048});

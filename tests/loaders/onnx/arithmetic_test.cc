@@ -217,6 +217,8 @@ TEST_CASE("ONNX reductions", "[onnx]") {
       "ReduceSum@13 | f32[2,2] 1 2 3 4; i64[0] -> f32[1,1] 10",
       "ReduceSumSquare@18 noop_with_empty_axes=1 | f32[2] 2 -3 -> f32[2] 4 9",
       "ReduceMax@20 | f32[0] -> f32[1] -inf",
+      // x + ln 2, although e^x is beyond binary64 either way.
+      "ReduceLogSumExp@13 axes=[1] keepdims=0 | f32[2,2] 1000 1000 -1000 -1000 -> ~f32[2] 1000.693147 -999.306853",
       "ReduceMean@18 | f32[2] 1 2; i64[2] 0 -1 -> invalid: axis 0 is named twice",
       "ArgMax@13 axis=1 keepdims=0 select_last_index=1 | f32[1,3] 2 2 1 -> i64[1] 1",
       "ArgMin@13 | u8[3] 2 1 1 -> i64[1] 1",

@@ -32,6 +32,8 @@ TEST_CASE("The RELUs rescale, and then clamp") {
   // 1 is 33.3 steps of the output.
   CHECK(Function{"RELU_N1_TO_1", uint8, scaled(0.06F, 100), scaled(0.03F, 50)}({0, 95, 255}) == Dims{17, 40, 83});
   CHECK(Function{"RELU_0_TO_1", uint8, scaled(0.06F, 100), scaled(0.03F, 50)}({0, 105, 255}) == Dims{50, 60, 83});
+  // Here it is 16.7 steps.
+  CHECK(Function{"RELU_N1_TO_1", uint8, scaled(0.06F, 100), scaled(0.06F, 50)}({0, 255}) == Dims{33, 67});
 }
 
 TEST_CASE("TFLite Micro's RELU6 stays in the input's encoding") {
@@ -179,6 +181,13 @@ TEST_CASE("SOFTMAX of 16 bits follows the real function") {
     for (std::size_t i = 0; i < x.size(); ++i)
       CHECK(std::abs(static_cast<double>(y[i]) - 32768 * std::exp(0.002 * static_cast<double>(x[i])) / sum) <= 3);
   }
+}
+
+TEST_CASE("SOFTMAX of 16 bits gives the bits of LiteRT 2.4's reference kernel") {
+  const Function softmax{"SOFTMAX", int16, scaled(0.001F), scaled(0x1p-15F), "beta: 1"};
+  const Dims second{12371, 10159, 8184, 6482, 5062, 3906, 2986, 2265, 1709, 1284, 960, 717, 535, 397};
+  const Dims first{20396, 22610, 24584, 26286, 27706, 28863, 29782, 30502, 31058, 31483, 31807, 32051, 32233, 32370};
+  for (Dim k = 0; k < std::ssize(first); ++k) CHECK(softmax({0, -500 - 300 * k}) == Dims{first[k], second[k]});
 }
 
 TEST_CASE("LOG_SOFTMAX counts down from the highest value in sixteenths") {

@@ -74,6 +74,9 @@ TEST_CASE("a dynamic-range layer quantizes each row of its input") {
   // Less their zero points, -128 and -73, they become 255, 0, 2 and 200, -55, 1.
   CHECK(layer({255, 0.4, 1.6, 200, -55, 0.7, 0, 0, 0}, "asymmetric_quantize_inputs: true") ==
         std::vector{228.5, -2599.0, 1.0});
+  // The zero points -72.25 and -72.75 are rounded to the nearest, so that the rows' ends fit: 199, -56 and 200, -55.
+  CHECK(layer({199.25, -55.75, 0, 199.75, -55.25, 0, 0, 0, 0}, "asymmetric_quantize_inputs: true") ==
+        std::vector{-2699.5, -2649.0, 1.0});
 }
 
 TEST_CASE("TRANSPOSE_CONV pads as the convolution from its output would") {

@@ -144,6 +144,13 @@ TEST_CASE("TFLite Micro's LSTM takes int16 values, and needs no intermediates") 
                 Verdict::unsupported, {"12 intermediates"});
 }
 
+TEST_CASE("A cell clip is cut to whole steps, the same on both sides") {
+  // 0.1 is 409.6 steps, and the cell would be 946 or -946.
+  const std::string arithmetic = GENERATE("", "tflite-micro");
+  const IntegerLstm lstm{.weights = {0, 0, 32, 0}, .options = "time_major: true, cell_clip: 0.1"};
+  CHECK(lstm.last_cell({1, 2, 1}, {64, -64}, arithmetic) == Dims{409, -409});
+}
+
 TEST_CASE("A cell clip of less than one step is no clip in LiteRT, and clips to 0 in TFLite Micro") {
   const IntegerLstm lstm{.weights = {0, 0, 32, 0}, .options = "time_major: true, cell_clip: 0.0001"};
   CHECK(lstm.last_cell({1, 1, 1}, {64}) == Dims{946});

@@ -1,4 +1,5 @@
-// The TOSA 1.1 draft, apart from its block-scaled types. Expected values are worked from its pseudocode.
+// The TOSA 1.1 draft, apart from the products of its block-scaled types. Expected values are worked from its
+// pseudocode.
 #include "graphs.h"
 #include "support/catch.h"
 
@@ -57,6 +58,17 @@ TEST_CASE("TOSA 1.1's new operators and wider types", "[tosa]") {
   check_verdicts(Verdict::unpredictable, {
       {"1.1", "ROW_GATHER", "", {"INT8 [1,3,1]", "INT32 [1,1] 2", "INT32 [1] 2"}, "INT8 [1,2,1]", "first row"},
       {"1.1", "MAX_POOL2D_ADAPTIVE", "", {"INT8 [1,1,1,1]", "SHAPE [2] " + kTwoTo62, "SHAPE [2] 1", "SHAPE [4] " + kTwoTo62}, "INT8 [1,1,1,1]", "any level"},
+  });
+}
+
+TEST_CASE("a block's scale doubles only where its peak would round past the largest element", "[tosa]") {
+  const std::string blocks = "CastToBlockScaled block_size: BLOCK_SIZE_32";
+  check_results({
+      // Half a step above the largest element lie 7 and 464.
+      {"1.1", "CAST_TO_BLOCK_SCALED", blocks, {"FP32 [32] 6.5"}, "FP4E2M1 [32] 6; FP8UE8M0 [1] 1"},
+      {"1.1", "CAST_TO_BLOCK_SCALED", blocks, {"FP32 [32] 7"}, "FP4E2M1 [32] 4; FP8UE8M0 [1] 2"},
+      {"1.1", "CAST_TO_BLOCK_SCALED", blocks, {"FP32 [32] 464"}, "FP8E4M3 [32] 448; FP8UE8M0 [1] 1"},
+      {"1.1", "CAST_TO_BLOCK_SCALED", blocks, {"FP32 [32] 465"}, "FP8E4M3 [32] 240; FP8UE8M0 [1] 2"},
   });
 }
 

@@ -112,7 +112,7 @@ TEST_CASE("an estimate leaves ties and their neighbours to the plain formula", "
 
 // The two halves of each sum cancel to a tie or its neighbour, so the result is small and the terms' roundings are not.
 TEST_CASE("an estimate allows for the roundings in a long sum that cancels", "[tuned]") {
-  const auto ran = trials(20, [](Trial& t) {
+  const auto ran = trials(40, [](Trial& t) {
     constexpr Dim kPairs = 600;
     constexpr Dim kRows = 40;
     const Dim a = t.between(30, 120);
@@ -125,8 +125,10 @@ TEST_CASE("an estimate allows for the roundings in a long sum that cancels", "[t
     Dims w;
     for (Dim k = 0; k < kPairs; ++k) w.insert(w.end(), {b, -a});
     w.push_back(1);
-    const double x_scale = widen<double>(scales(t, {}, 0.02))[0];
-    const double w_scale = widen<double>(scales(t, {}, 0.02))[0];
+    // A power of two leaves only the other operand to be rounded.
+    const auto some_scale = [&] { return t.one_in(3) ? 0x1p-6 : widen<double>(scales(t, {}, 0.02))[0]; };
+    const double x_scale = some_scale();
+    const double w_scale = some_scale();
     const Value real =
         emit(ops::MatMul{float32},
              {dequantized(t.input(integers(int8, {kRows, 2 * kPairs + 1}, x)), t.constant(one_float(x_scale))),
@@ -137,7 +139,7 @@ TEST_CASE("an estimate allows for the roundings in a long sum that cancels", "[t
     return Values{
         emit(ops::Quantize{int8}, {real, t.constant(one_float(x_scale * w_scale * t.pick({2.01, 4.1, 9.7}))), {}})};
   });
-  CHECK(ran.count("MatMulOnCodes") == 20);
+  CHECK(ran.count("MatMulOnCodes") == 40);
 }
 
 TEST_CASE("a depthwise convolution with a large window keeps a depthwise twin", "[tuned]") {
