@@ -53,6 +53,12 @@ bool may_group_thousands(std::string_view word) {
          std::ranges::all_of(word.substr(mark + 1), is_digit);
 }
 
+// The marks that part cells, up to a comment or the end of the line.
+int cell_marks(std::string_view gap) {
+  gap = gap.substr(0, gap.find_first_of("#/\r\n"));
+  return static_cast<int>(std::ranges::count_if(gap, [](char c) { return c == ',' || c == ';' || c == '\t'; }));
+}
+
 // numpy.savetxt writes the integer 3 as 3.000000000000000000e+00.
 template <class T>
 std::optional<T> value_of(const std::string& word, ElementType type) {
@@ -77,11 +83,17 @@ class DecimalReader {
     std::vector<T> values;
     std::vector<DecimalText::Line> lines;
     for (std::string_view word = words_.next(); !word.empty(); word = words_.next()) {
-      if (lines.empty() || lines.back().number != words_.line()) lines.push_back({words_.line()});
-      check_no_empty_cell(word);
+      const std::string_view gap = words_.gap();
+      if (!lines.empty()) lines.back().cells += cell_marks(gap);
+      if (lines.empty() || lines.back().number != words_.line()) {
+        lines.push_back({.number = words_.line(), .cells = 1 + cell_marks(gap.substr(gap.find_last_of("\r\n") + 1))});
+      } else {
+        check_no_empty_cell(word);
+      }
       values.push_back(element<T>(word));
       if (lines.back().count++ == 0) lines.back().first = static_cast<double>(values.back());
     }
+    if (!lines.empty()) lines.back().cells += cell_marks(words_.gap());
     DecimalText result{allocate(type_, {std::ssize(values)}), std::move(lines)};
     narrow(values, result.values);
     return result;
@@ -89,7 +101,7 @@ class DecimalReader {
 
  private:
   void check_no_empty_cell(std::string_view word) const {
-    const std::string_view gap = words_.gap().substr(words_.gap().find_last_of("\r\n") + 1);  // Within the line.
+    const std::string_view gap = words_.gap();
     if (gap.find('/') == gap.npos && std::ranges::count(gap, ',') + std::ranges::count(gap, ';') > 1)
       words_.refuse(word, "follows an empty cell, expected a number in each");
   }

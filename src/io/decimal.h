@@ -13,6 +13,7 @@ struct DecimalText {
   struct Line {
     int number = 0;
     int count = 0;  ///< Of its values.
+    int cells = 0;  ///< That commas, semicolons and tabs part it into, empty ones included.
     double first = 0;
   };
 

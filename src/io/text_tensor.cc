@@ -14,6 +14,7 @@ namespace {
 void refuse_transpose(const DecimalText& table, const Shape& expected) {
   Shape matrix = expected;
   std::erase(matrix, 1);
+  if (table.lines.empty()) return;
   if (matrix.size() != 2 || matrix[0] == matrix[1] || std::ssize(table.lines) != matrix[1]) return;
   if (std::ranges::any_of(table.lines, [&](const auto& line) { return line.count != matrix[0]; })) return;
   usage_error(
@@ -25,7 +26,7 @@ void refuse_transpose(const DecimalText& table, const Shape& expected) {
 // Each line must lie within one slice of the open axis, or be whole slices.
 void refuse_shifted_lines(const DecimalText& table, Dim slice) {
   Dim filled = 0;
-  for (const auto [number, count, first] : table.lines) {
+  for (const auto [number, count, cells, first] : table.lines) {
     if (filled + count > slice && (filled > 0 || count % slice != 0)) {
       fail(Verdict::usage,
            text("this line has {} numbers, where {} would complete a row of {}: fill any empty cell, take out any "
@@ -34,6 +35,21 @@ void refuse_shifted_lines(const DecimalText& table, Dim slice) {
            {number, 1});
     }
     filled = (filled + count) % slice;
+  }
+}
+
+// A spreadsheet gives each line the same number of cells, so lines of that kind should hold as many numbers too, and
+// be full if they are as wide as a slice. One number and a comma is also how programs print a list.
+void refuse_empty_cells(const DecimalText& table, Dim slice) {
+  using Line = DecimalText::Line;
+  if (table.lines.empty()) return;
+  const Line fullest = std::ranges::max(table.lines, {}, &Line::count);
+  const auto has_other_cells = [&](const Line& line) { return line.cells != fullest.cells; };
+  if (fullest.count > fullest.cells || std::ranges::any_of(table.lines, has_other_cells)) return;
+  const int wanted = fullest.cells == slice && slice > 2 ? fullest.cells : fullest.count;
+  for (const Line& line : table.lines) {
+    if (line.count < wanted)
+      fail(Verdict::usage, text("this line has an empty cell, expected {} numbers", wanted), {line.number, 1});
   }
 }
 
@@ -64,7 +80,9 @@ void check_open_table(const DecimalText& table, Shape shape) {
   const Dim unit = element_count(shape);
   if (unit == 0 || table.values.size() % unit != 0) return;  // The caller refuses that by the count.
   *open = table.values.size() / unit;
-  refuse_shifted_lines(table, element_count(Shape(open + 1, shape.end())));
+  const Dim slice = element_count(Shape(open + 1, shape.end()));
+  refuse_shifted_lines(table, slice);
+  refuse_empty_cells(table, slice);
   refuse_numbered_lines(table, shape);
   refuse_transpose(table, shape);
 }

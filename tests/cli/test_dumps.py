@@ -212,18 +212,28 @@ def test_a_map_settles_the_form_both_ways(qref, form, values):
     assert json.loads(Path("dump/index.json").read_text())["tensors"][0]["form"] == form
 
 
-@pytest.mark.parametrize("form", ["raw", "hex"])
+@pytest.mark.parametrize("form", ["raw", "hex", "npy"])
 @pytest.mark.parametrize("dims", [["n", 2, 3], ["n", "h", 3]])
 def test_a_dump_of_a_model_with_open_extents_reads_back(qref, form, dims):
     copy_model(VALUES, dims)
     qref("run", "model", "--input", "x=device/y.npy", "--dump", "dump", "--dump-format", form)
     qref("diff", "model", "--device", "dump", "--map", "dump/index.json")
     qref("diff", "model", "--device", "dump")
+    Path("dump/index.json").unlink()
     if form == "raw" and "h" in dims:
-        Path("dump/index.json").unlink()
         assert 'give its "shape" in a map' in qref("diff", "model", "--device", "dump", status=2).stderr
     else:
         qref("diff", "model", "--device", "dump")
+
+
+def test_the_index_gives_a_flat_array_its_shape_but_does_not_overrule_another(qref):
+    copy_model(VALUES, ["n", "h", 3])
+    qref("run", "model", "--input", "x=device/y.npy", "--dump", "dump")
+    np.save("dump/y.npy", VALUES.ravel())
+    assert qref.json("diff", "model", "--device", "dump")["compared"] == 1
+    for name in "xy":
+        np.save(f"dump/{name}.npy", np.concatenate([VALUES, VALUES]))
+    assert qref.json("diff", "model", "--device", "dump")["compared"] == 1
 
 
 def test_an_open_batch_is_found_through_a_layout(qref):

@@ -125,18 +125,40 @@ def test_the_folders_index_gives_the_layout_of_the_files_that_are_there(qref, cn
     assert (report["compared"], report["unmatched"]) == (2, [])
 
 
-def test_an_index_that_is_no_map_is_listed_as_unread(qref, cnn):
+@pytest.mark.parametrize(
+    "index", ['{"run": 17}', '{"kind": "tensors"}', '{"stats": {"tensors": []}}', '{"tensors": 12}', '["tensors"]', "?"]
+)
+def test_an_index_that_is_no_map_is_listed_as_unread(qref, cnn, index):
     model, tensors = cnn
     write_raw(tensors, np.asarray)
-    Path("device/index.json").write_text('{"run": 17}')
+    Path("device/index.json").write_text(index)
     assert qref.json("diff", model, "--device", "device")["unmatched"] == ["index.json"]
 
 
-def test_an_index_with_a_mistake_is_refused(qref, cnn):
+@pytest.mark.parametrize(
+    ("entry", "said"),
+    [
+        ('{"file": "image.bin", "tensor": "image", "note": "nchw"}', '"note"'),
+        ('{"file": "image.bin" "tensor": "image"}', "line 1"),
+        ('{"file": "conv3_Relu.bin", "tensor": "conv3/Rleu"}', "for conv3_Relu.bin"),
+    ],
+)
+def test_an_index_with_a_mistake_is_refused(qref, cnn, entry, said):
     model, tensors = cnn
     write_raw(tensors, np.asarray)
-    Path("device/index.json").write_text('{"tensors": [{"file": "image.bin", "tensor": "image", "note": "nchw"}]}')
-    assert '"note"' in qref("diff", model, "--device", "device", status=2).stderr
+    Path("device/index.json").write_text(f'{{"tensors": [{entry}]}}')
+    error = qref("diff", model, "--device", "device", status=2).stderr
+    assert "index.json" in error and said in error
+
+
+def test_an_index_may_list_the_tensors_of_a_larger_model(qref, cnn):
+    model, tensors = cnn
+    tensors["conv9/Relu"] = tensors["image"]
+    write_raw(tensors, np.asarray)
+    entries = [{"file": f"{name.replace('/', '_')}.bin", "tensor": name} for name in tensors]
+    Path("device/index.json").write_text(json.dumps({"tensors": entries}))
+    report = qref.json("diff", model, "--device", "device")
+    assert (report["compared"], report["unmatched"]) == (3, ["conv9_Relu.bin"])
 
 
 def test_the_index_gives_the_type_of_a_raw_file(qref, cnn):

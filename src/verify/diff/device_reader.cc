@@ -1,7 +1,6 @@
 #include "verify/diff/device_reader.h"
 
 #include "api/model_contents.h"
-#include "io/files.h"
 #include "tensor/error.h"
 
 namespace qref {
@@ -37,16 +36,11 @@ std::vector<std::string> DeviceReader::unclaimed() const {
 
 DeviceReader reader_of(const std::vector<NamedTensor>& device) { return DeviceReader(device); }
 
-// A misspelt name would leave its file unread. An inner value that only another arithmetic has is no misspelling.
+// An inner value that only another arithmetic has is no misspelling.
 DeviceReader reader_of_folder(const Model& model, const std::string& folder, const std::string& map_file) {
   DumpFolder files(folder, map_file, model.contents().options.limits);
-  if (map_file.empty()) return DeviceReader(std::move(files));
   Interpreter interpreter = unwrap(Interpreter::create(model));
-  for (const MapEntry& entry : files.listed()) {
-    const Status named = interpreter.keep(entry.tensor);
-    if (named.verdict == Verdict::usage) file_error(map_file, text("for {}, {}", entry.file, named.reason));
-    unwrap(named);
-  }
+  files.check_listed_names([&](const std::string& name) { return interpreter.keep(name); });
   return DeviceReader(std::move(files));
 }
 

@@ -16,10 +16,16 @@ namespace {
 constexpr double kMostStepsFromRounding = 4;
 
 // Floats that are dequantized integers are off by whole steps. Others have no step, and no guess hits them by chance.
-std::optional<double> step_of_floats(const std::vector<double>& errors) {
+// Any single error is a whole step of something, so a gross one counts only if the values are whole steps apart too.
+std::optional<double> step_of_floats(const TensorDiff& tensor, const std::vector<double>& errors) {
+  std::vector<double> distances = errors;
+  if (is_gross(tensor)) {
+    const std::vector<double> values = widen<double>(tensor.expected);
+    for (const double value : values) distances.push_back(value - values[0]);
+  }
   for (int steps = 1; steps <= kMostStepsFromRounding; ++steps) {
     const double step = std::ranges::min(errors) / steps;
-    if (std::ranges::all_of(errors, [&](double error) { return std::abs(std::remainder(error, step)) < step / 64; }))
+    if (std::ranges::all_of(distances, [&](double d) { return std::abs(std::remainder(d, step)) < step / 64; }))
       return step;
   }
   return std::nullopt;
@@ -67,7 +73,6 @@ bool is_easy_to_fit(const TensorDiff& tensor) {
   constexpr Dim kBitsToConvince = 24;
   const Dim wrong = std::ssize(tensor.wrong);
   if (!tensor.own.problem.empty() || wrong == 0 || wrong >= kBitsToConvince) return false;
-  if (is_float(tensor.own.type) && is_gross(tensor)) return false;
   const std::vector<double> expected = widen<double>(tensor.expected);
   std::vector<double> errors = widen<double>(elements_at(tensor.device, tensor.wrong));
   const double least = std::ranges::min(expected);
@@ -76,7 +81,7 @@ bool is_easy_to_fit(const TensorDiff& tensor) {
     errors[k] = std::abs(errors[k] - expected[tensor.wrong[k]]);
     places += expected[tensor.wrong[k]] == least ? 1 : 0;
   }
-  const std::optional<double> step = is_float(tensor.own.type) ? step_of_floats(errors) : 1;
+  const std::optional<double> step = is_float(tensor.own.type) ? step_of_floats(tensor, errors) : 1;
   if (!step) return false;
   double log_of_choices = -diagnose::log_chance(places, wrong, wrong, wrong);
   for (const double error : errors) log_of_choices += elementary::log(2 * std::max(error / *step, 1.0));

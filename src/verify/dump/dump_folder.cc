@@ -39,16 +39,17 @@ constexpr const char* kIndex = "index.json";
 // The files of a folder, each with its entry if the map has one.
 using Listing = std::map<std::string, std::optional<MapEntry>>;
 
-// People delete and replace the files of a dump, so one that is missing is no error, and a .npy that its name and its
-// header describe needs no entry. An index that lists no "tensors" is someone else's, and a file like any other.
+// People delete and replace the files of a dump, so one that is missing is no error, and the header of a .npy that is
+// named for its tensor overrules the entry. An index that lists no "tensors" is someone else's, and a file like any
+// other.
 void apply_index(const std::string& folder, const Limits& limits, Listing& files) {
   const std::string path = (fs::path(folder) / kIndex).string();
-  if (std::error_code error; !fs::is_regular_file(path, error)) return;
-  if (read_file(path, limits, Limit::json_bytes).find("\"tensors\"") == std::string::npos) return;
+  if (std::error_code error; !fs::is_regular_file(path, error) || !lists_tensors(path, limits)) return;
   files.erase(kIndex);
   for (const MapEntry& entry : read_map(path, limits)) {
     const bool describes_itself = entry.file == file_name_for(entry.tensor) + ".npy" && !entry.rearranges();
-    if (files.contains(entry.file) && !describes_itself) files[entry.file] = entry;
+    const MapEntry by_header{.file = entry.file, .tensor = entry.tensor, .flat_shape = entry.tensor_shape};
+    if (files.contains(entry.file)) files[entry.file] = describes_itself ? by_header : entry;
   }
 }
 
@@ -77,7 +78,7 @@ Listing list_files(const std::string& folder, const std::string& map_file, const
 }  // namespace
 
 DumpFolder::DumpFolder(const std::string& folder, const std::string& map_file, const Limits& limits)
-    : folder_(folder), limits_(limits) {
+    : folder_(folder), map_file_(map_file), limits_(limits) {
   for (const auto& [file, listed] : list_files(folder, map_file, limits)) {
     const std::size_t index = files_.size();
     files_.push_back({listed.value_or(MapEntry{.file = file}), listed.has_value()});
@@ -170,12 +171,21 @@ std::vector<std::string> DumpFolder::misnamed() const {
   return all;
 }
 
-std::vector<MapEntry> DumpFolder::listed() const {
-  std::vector<MapEntry> entries;
+// A folder may hold more tensors than the model has, and its index then lists them too. A file that is named for one
+// of those would not have been read without the index either.
+void DumpFolder::check_listed_names(const std::function<Status(const std::string&)>& look_up) const {
   for (const File& file : files_) {
-    if (file.is_listed) entries.push_back(file.entry);
+    if (!file.is_listed) continue;
+    const MapEntry& entry = file.entry;
+    const std::string stem = fs::path(entry.file).replace_extension().generic_string();
+    const bool is_named_for_it =
+        stem == file_name_for(entry.tensor) || with_underscores(stem) == with_underscores(entry.tensor);
+    if (map_file_.empty() && is_named_for_it) continue;
+    const Status found = look_up(entry.tensor);
+    const std::string map = map_file_.empty() ? (fs::path(folder_) / kIndex).string() : map_file_;
+    if (found.verdict == Verdict::usage) file_error(map, text("for {}, {}", entry.file, found.reason));
+    unwrap(found);
   }
-  return entries;
 }
 
 Result<DeviceDump> read_dump(const std::string& folder, const std::vector<TensorInfo>& wanted,

@@ -1,12 +1,14 @@
 // Which file of a device's folder holds which tensor.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "qref/status.h"
 #include "verify/dump/dump_map.h"
 
 namespace qref {
@@ -33,8 +35,8 @@ class DumpFolder {
   /// Those that spell none of the names that have been added.
   std::vector<std::string> misnamed() const;
 
-  /// What the map lists.
-  std::vector<MapEntry> listed() const;
+  /// It is an error if `look_up` does not know a name that the map gives, as its file would go unread.
+  void check_listed_names(const std::function<Status(const std::string&)>& look_up) const;
 
  private:
   // How well a file spells a name, the best first. "y.accumulator" with no extension is not y.
@@ -54,6 +56,7 @@ class DumpFolder {
   [[noreturn]] void refuse_both(const File& one, const File& other) const;
 
   std::string folder_;
+  std::string map_file_;
   Limits limits_;
   std::vector<File> files_;
   std::multimap<std::string, std::size_t> by_listed_name_;

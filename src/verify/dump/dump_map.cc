@@ -5,6 +5,7 @@
 #include <set>
 
 #include "api/json_file.h"
+#include "io/files.h"
 #include "ops/movement.h"
 #include "qref/files.h"
 #include "tensor/elements.h"
@@ -96,6 +97,14 @@ Tensor MapEntry::load(const Tensor& stored, const Shape& shape) const {
   Tensor value = allocate(stored.type(), shape);
   copy_strided(stored, 0, strides, value);
   return value;
+}
+
+// A text that is no JSON but has the word is a map with a mistake, which read_map() will name.
+bool lists_tensors(const std::string& path, const Limits& limits) {
+  const std::string source = read_file(path, limits, Limit::json_bytes);
+  const Json json = Json::parse(source, nullptr, /*allow_exceptions=*/false, /*ignore_comments=*/true);
+  if (json.is_discarded()) return source.find("\"tensors\"") != std::string::npos;
+  return json.contains("tensors") && json["tensors"].is_array();
 }
 
 std::vector<MapEntry> read_map(const std::string& path, const Limits& limits) {

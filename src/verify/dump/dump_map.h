@@ -19,6 +19,7 @@ struct MapEntry {
   ElementType type = ElementType::undefined;
   std::optional<FileForm> form;
   std::optional<Shape> tensor_shape;  ///< For a tensor whose shape the model leaves open.
+  std::optional<Shape> flat_shape;    ///< The same, but only if a flat file leaves it open too.
   std::optional<Dims> axes;           ///< Axis i of the file is axis axes[i] of the tensor.
   Dim channel_multiple = 1;           ///< The channel axis is padded to a multiple of this.
   Dim channel_axis = -1;              ///< Of the file. A negative one counts from the end.
@@ -32,6 +33,9 @@ struct MapEntry {
   Tensor store(const Tensor& value) const;
   Tensor load(const Tensor& stored, const Shape& shape) const;
 };
+
+/// Whether a JSON file is meant as a map.
+bool lists_tensors(const std::string& path, const Limits& limits);
 
 std::vector<MapEntry> read_map(const std::string& path, const Limits& limits);
 

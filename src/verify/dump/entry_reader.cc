@@ -42,6 +42,7 @@ Shape shape_from_file(const Tensor& stored, bool states_shape, const MapEntry& e
                   wanted.name, describe(wanted));
     }
   }
+  if (entry.flat_shape && matches(*entry.flat_shape, wanted.shape)) return *entry.flat_shape;
   usage_error("\"{}\" is {}, which leaves its shape open: give its \"shape\" in a map, as a dump's index.json does",
               wanted.name, describe(wanted));
 }
