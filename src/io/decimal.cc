@@ -14,6 +14,7 @@ namespace {
 
 constexpr std::string_view kPunctuation = ",;[]{}";
 constexpr std::string_view kPunctuationButComma = kPunctuation.substr(1);
+constexpr std::string_view kCellMarks = ",;\t";
 
 bool is_digit(char c) { return '0' <= c && c <= '9'; }
 
@@ -22,7 +23,7 @@ bool has_no_number(std::string_view line) {
   NumberWords words(line, kPunctuation);
   bool starts_cell = true;
   for (std::string_view word = words.next(); !word.empty(); word = words.next()) {
-    starts_cell = starts_cell || words.gap().find_first_of(",;\t") != std::string_view::npos;
+    starts_cell = starts_cell || words.gap().find_first_of(kCellMarks) != std::string_view::npos;
     const auto first = std::ranges::find_if(word, is_alphanumeric);
     if (first == word.end()) continue;
     if (std::exchange(starts_cell, false) && (is_digit(*first) || is_named_number(word))) return false;
@@ -53,10 +54,27 @@ bool may_group_thousands(std::string_view word) {
          std::ranges::all_of(word.substr(mark + 1), is_digit);
 }
 
-// The marks that part cells, up to a comment or the end of the line.
-int cell_marks(std::string_view gap) {
-  gap = gap.substr(0, gap.find_first_of("#/\r\n"));
-  return static_cast<int>(std::ranges::count_if(gap, [](char c) { return c == ',' || c == ';' || c == '\t'; }));
+// The part of a gap that is on the line of the word before it, without any comment; and the part on that of the next.
+std::string_view head_of(std::string_view gap) { return gap.substr(0, gap.find_first_of("#/\r\n")); }
+std::string_view tail_of(std::string_view gap) { return gap.substr(gap.find_last_of("/\r\n") + 1); }
+
+int count_of(std::string_view marks, std::string_view gap) {
+  return static_cast<int>(std::ranges::count_if(gap, [&](char c) { return marks.find(c) != marks.npos; }));
+}
+
+// A tab may be an indent, a bracket shows a list, and a list's line may end in one comma.
+bool has_empty_cell(std::string_view edge, int harmless_commas) {
+  return count_of("[]{}", edge) == 0 && count_of(",;", edge) > harmless_commas;
+}
+
+DecimalText::Line start_line(int number, std::string_view gap) {
+  const int column = count_of(kCellMarks, tail_of(gap));
+  return {.number = number, .column = column, .cells = column + 1, .has_empty_cell = has_empty_cell(tail_of(gap), 0)};
+}
+
+void add_gap(DecimalText::Line& line, std::string_view gap) {
+  line.cells += count_of(kCellMarks, head_of(gap));
+  line.has_empty_cell = line.has_empty_cell || has_empty_cell(head_of(gap), 1);
 }
 
 // numpy.savetxt writes the integer 3 as 3.000000000000000000e+00.
@@ -83,17 +101,16 @@ class DecimalReader {
     std::vector<T> values;
     std::vector<DecimalText::Line> lines;
     for (std::string_view word = words_.next(); !word.empty(); word = words_.next()) {
-      const std::string_view gap = words_.gap();
-      if (!lines.empty()) lines.back().cells += cell_marks(gap);
+      if (!lines.empty()) add_gap(lines.back(), words_.gap());
       if (lines.empty() || lines.back().number != words_.line()) {
-        lines.push_back({.number = words_.line(), .cells = 1 + cell_marks(gap.substr(gap.find_last_of("\r\n") + 1))});
+        lines.push_back(start_line(words_.line(), words_.gap()));
       } else {
         check_no_empty_cell(word);
       }
       values.push_back(element<T>(word));
       if (lines.back().count++ == 0) lines.back().first = static_cast<double>(values.back());
     }
-    if (!lines.empty()) lines.back().cells += cell_marks(words_.gap());
+    if (!lines.empty()) add_gap(lines.back(), words_.gap());
     DecimalText result{allocate(type_, {std::ssize(values)}), std::move(lines)};
     narrow(values, result.values);
     return result;

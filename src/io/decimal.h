@@ -12,8 +12,10 @@ namespace qref {
 struct DecimalText {
   struct Line {
     int number = 0;
-    int count = 0;  ///< Of its values.
-    int cells = 0;  ///< That commas, semicolons and tabs part it into, empty ones included.
+    int count = 0;                ///< Of its values.
+    int column = 0;               ///< The cell of the first, from 0.
+    int cells = 0;                ///< That commas, semicolons and tabs part it into.
+    bool has_empty_cell = false;  ///< Beyond doubt, at its start or end.
     double first = 0;
   };
 

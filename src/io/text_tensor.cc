@@ -26,30 +26,32 @@ void refuse_transpose(const DecimalText& table, const Shape& expected) {
 // Each line must lie within one slice of the open axis, or be whole slices.
 void refuse_shifted_lines(const DecimalText& table, Dim slice) {
   Dim filled = 0;
-  for (const auto [number, count, cells, first] : table.lines) {
+  for (const DecimalText::Line& line : table.lines) {
+    const int count = line.count;
     if (filled + count > slice && (filled > 0 || count % slice != 0)) {
       fail(Verdict::usage,
            text("this line has {} numbers, where {} would complete a row of {}: fill any empty cell, take out any "
                 "column of indices or labels, or save one number on each line",
                 count, slice - filled, slice),
-           {number, 1});
+           {line.number, 1});
     }
     filled = (filled + count) % slice;
   }
 }
 
-// A spreadsheet gives each line the same number of cells, so lines of that kind should hold as many numbers too, and
-// be full if they are as wide as a slice. One number and a comma is also how programs print a list.
+// Empty columns beside a block of whole slices do no harm. An indent or a last comma is taken for an empty cell only
+// if the lines differ although each has as many cells, as a spreadsheet's do.
 void refuse_empty_cells(const DecimalText& table, Dim slice) {
   using Line = DecimalText::Line;
   if (table.lines.empty()) return;
   const Line fullest = std::ranges::max(table.lines, {}, &Line::count);
-  const auto has_other_cells = [&](const Line& line) { return line.cells != fullest.cells; };
-  if (fullest.count > fullest.cells || std::ranges::any_of(table.lines, has_other_cells)) return;
-  const int wanted = fullest.cells == slice && slice > 2 ? fullest.cells : fullest.count;
+  const auto is_alike = [&](const Line& line) { return line.count == fullest.count && line.column == fullest.column; };
+  if (std::ranges::all_of(table.lines, is_alike) && fullest.count % slice == 0) return;
+  const bool is_sheet = fullest.count <= fullest.cells &&
+                        std::ranges::all_of(table.lines, [&](const Line& line) { return line.cells == fullest.cells; });
   for (const Line& line : table.lines) {
-    if (line.count < wanted)
-      fail(Verdict::usage, text("this line has an empty cell, expected {} numbers", wanted), {line.number, 1});
+    if (line.has_empty_cell || (is_sheet && !is_alike(line)))
+      fail(Verdict::usage, "this line has an empty cell, expected a number in each", {line.number, 1});
   }
 }
 

@@ -229,11 +229,10 @@ def test_a_dump_of_a_model_with_open_extents_reads_back(qref, form, dims):
 def test_the_index_gives_a_flat_array_its_shape_but_does_not_overrule_another(qref):
     copy_model(VALUES, ["n", "h", 3])
     qref("run", "model", "--input", "x=device/y.npy", "--dump", "dump")
-    np.save("dump/y.npy", VALUES.ravel())
-    assert qref.json("diff", "model", "--device", "dump")["compared"] == 1
-    for name in "xy":
-        np.save(f"dump/{name}.npy", np.concatenate([VALUES, VALUES]))
-    assert qref.json("diff", "model", "--device", "dump")["compared"] == 1
+    for replacement in (VALUES.ravel(), np.concatenate([VALUES, VALUES])):
+        for name in "xy":
+            np.save(f"dump/{name}.npy", replacement)
+        assert qref.json("diff", "model", "--device", "dump")["compared"] == 1
 
 
 def test_an_open_batch_is_found_through_a_layout(qref):

@@ -161,6 +161,15 @@ def test_an_index_may_list_the_tensors_of_a_larger_model(qref, cnn):
     assert (report["compared"], report["unmatched"]) == (3, ["conv9_Relu.bin"])
 
 
+@pytest.mark.parametrize("stem", ["conv3_Relu", "conv3%2FRelu"])
+def test_an_entry_that_repeats_its_files_name_leaves_no_wrong_tensor_unread(qref, cnn, stem):
+    model, tensors = cnn
+    (tensors.pop("conv3/Relu") ^ np.int8(1)).tofile(f"device/{stem}.bin")
+    write_raw(tensors, np.asarray)
+    Path("device/index.json").write_text(json.dumps({"tensors": [{"file": f"{stem}.bin", "tensor": stem}]}))
+    assert qref.json("diff", model, "--device", "device", status=1)["unmatched"] == []
+
+
 def test_the_index_gives_the_type_of_a_raw_file(qref, cnn):
     model, tensors = cnn
     write_raw(tensors, np.asarray)

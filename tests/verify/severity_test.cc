@@ -39,7 +39,8 @@ TEST_CASE("Two dequantized scores that are one step off are easy to fit, however
 }
 
 TEST_CASE("A gross error among floats that have no step is not easy to fit", "[verify]") {
-  CHECK_FALSE(is_easy_to_fit(off_by({0.31F, -1.27F, 0.83F, 2.09F}, {{1, 1.7F}})));
+  for (const float error : {1.7F, 1000.0F})
+    CHECK_FALSE(is_easy_to_fit(off_by({0.31F, -1.27F, 0.83F, 2.09F}, {{1, error}})));
   CHECK_FALSE(is_easy_to_fit(off_by(sparse_scores(), {{3, NAN}})));
 }
 

@@ -19,14 +19,17 @@ constexpr double kMostStepsFromRounding = 4;
 // Any single error is a whole step of something, so a gross one counts only if the values are whole steps apart too.
 std::optional<double> step_of_floats(const TensorDiff& tensor, const std::vector<double>& errors) {
   std::vector<double> distances = errors;
+  double largest_step = HUGE_VAL;
   if (is_gross(tensor)) {
     const std::vector<double> values = widen<double>(tensor.expected);
-    for (const double value : values) distances.push_back(value - values[0]);
+    const auto [least, most] = std::ranges::minmax(values);
+    for (const double value : values) distances.push_back(value - least);
+    largest_step = 2 * (most - least);  // In a far larger one, all of them would be about 0 steps apart.
   }
   for (int steps = 1; steps <= kMostStepsFromRounding; ++steps) {
     const double step = std::ranges::min(errors) / steps;
-    if (std::ranges::all_of(distances, [&](double d) { return std::abs(std::remainder(d, step)) < step / 64; }))
-      return step;
+    const auto is_whole = [&](double distance) { return std::abs(std::remainder(distance, step)) < step / 64; };
+    if (step < largest_step && std::ranges::all_of(distances, is_whole)) return step;
   }
   return std::nullopt;
 }

@@ -34,6 +34,13 @@ std::vector<std::string> files_in(const std::string& folder) {
   return files;
 }
 
+std::string stem_of(const std::string& file) { return fs::path(file).replace_extension().generic_string(); }
+
+bool is_named_for_its_tensor(const MapEntry& entry) {
+  const std::string stem = stem_of(entry.file);
+  return stem == file_name_for(entry.tensor) || with_underscores(stem) == with_underscores(entry.tensor);
+}
+
 constexpr const char* kIndex = "index.json";
 
 // The files of a folder, each with its entry if the map has one.
@@ -81,12 +88,14 @@ DumpFolder::DumpFolder(const std::string& folder, const std::string& map_file, c
     : folder_(folder), map_file_(map_file), limits_(limits) {
   for (const auto& [file, listed] : list_files(folder, map_file, limits)) {
     const std::size_t index = files_.size();
-    files_.push_back({listed.value_or(MapEntry{.file = file}), listed.has_value()});
-    if (listed) {
-      by_listed_name_.emplace(listed->tensor, index);
-    } else if (std::error_code error; !fs::is_directory(fs::path(folder) / file, error)) {
-      const std::string stem = fs::path(file).replace_extension().generic_string();
-      by_whole_name_.emplace(file, index);
+    // A folder may hold more tensors than the model has, and its index then lists them too. So an entry that only
+    // repeats its file's name is no error if the model lacks it, and the file is then matched as if it had none.
+    const bool goes_by_name = !listed || (map_file.empty() && is_named_for_its_tensor(*listed));
+    files_.push_back({listed.value_or(MapEntry{.file = file}), !goes_by_name});
+    if (listed) by_listed_name_.emplace(listed->tensor, index);
+    if (std::error_code error; goes_by_name && !fs::is_directory(fs::path(folder) / file, error)) {
+      const std::string stem = stem_of(file);
+      if (!listed) by_whole_name_.emplace(file, index);
       by_stem_.emplace(stem, index);
       by_loose_stem_.emplace(with_underscores(stem), index);
     }
@@ -171,19 +180,12 @@ std::vector<std::string> DumpFolder::misnamed() const {
   return all;
 }
 
-// A folder may hold more tensors than the model has, and its index then lists them too. A file that is named for one
-// of those would not have been read without the index either.
 void DumpFolder::check_listed_names(const std::function<Status(const std::string&)>& look_up) const {
+  const std::string map = map_file_.empty() ? (fs::path(folder_) / kIndex).string() : map_file_;
   for (const File& file : files_) {
     if (!file.is_listed) continue;
-    const MapEntry& entry = file.entry;
-    const std::string stem = fs::path(entry.file).replace_extension().generic_string();
-    const bool is_named_for_it =
-        stem == file_name_for(entry.tensor) || with_underscores(stem) == with_underscores(entry.tensor);
-    if (map_file_.empty() && is_named_for_it) continue;
-    const Status found = look_up(entry.tensor);
-    const std::string map = map_file_.empty() ? (fs::path(folder_) / kIndex).string() : map_file_;
-    if (found.verdict == Verdict::usage) file_error(map, text("for {}, {}", entry.file, found.reason));
+    const Status found = look_up(file.entry.tensor);
+    if (found.verdict == Verdict::usage) file_error(map, text("for {}, {}", file.entry.file, found.reason));
     unwrap(found);
   }
 }

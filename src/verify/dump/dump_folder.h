@@ -44,7 +44,7 @@ class DumpFolder {
 
   struct File {
     MapEntry entry;
-    bool is_listed = false;
+    bool is_listed = false;  // Only the map says which tensor it holds.
     Spelling spelling = Spelling::none;
     std::string name;                  // That it spells best.
     std::optional<std::string> rival;  // Another that it spells as well.

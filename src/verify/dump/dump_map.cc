@@ -104,7 +104,7 @@ bool lists_tensors(const std::string& path, const Limits& limits) {
   const std::string source = read_file(path, limits, Limit::json_bytes);
   const Json json = Json::parse(source, nullptr, /*allow_exceptions=*/false, /*ignore_comments=*/true);
   if (json.is_discarded()) return source.find("\"tensors\"") != std::string::npos;
-  return json.contains("tensors") && json["tensors"].is_array();
+  return json.contains("tensors") && json["tensors"].is_structured();
 }
 
 std::vector<MapEntry> read_map(const std::string& path, const Limits& limits) {
