@@ -1,20 +1,21 @@
 """The FlatBuffer of a .tflite file, written byte by byte."""
 
 import struct
+from typing import Any
 
 
-def flatbuffer(root):
+def flatbuffer(root: dict[int, Any]) -> bytes:
     """A dict is a table, by slot. An int in one takes four bytes, which also serve a narrower field. A list is a
     vector of tables, and an array or bytes a vector of numbers. A table that a list repeats is written once."""
     out = bytearray(b"\0\0\0\0TFL3")
-    starts = {}
+    starts: dict[int, int] = {}
 
-    def refer(place, value):
+    def refer(place: int, value: Any) -> None:
         if starts.get(id(value), 0) <= place:  # An offset can only point forward.
             starts[id(value)] = write(value)
         struct.pack_into("<I", out, place, starts[id(value)] - place)
 
-    def write(value):
+    def write(value: Any) -> int:
         if isinstance(value, dict):
             slots, vtable = list(value), len(out)
             offsets = [4 + 4 * slots.index(k) if k in value else 0 for k in range(max(slots, default=-1) + 1)]
