@@ -136,7 +136,7 @@ plant "a max pool moves onto integers whose scale is negative" tuned src/runtime
   '0x1p-100 <= number(id) &&' '0x1p-100 <= std::abs(number(id)) &&'
 plant "two transposes are joined in the wrong order" tuned src/runtime/transposes.cc \
   'permuted(earlier->permutation, transpose->permutation)' 'permuted(transpose->permutation, earlier->permutation)'
-plant "a joined product takes a lower bound that is a NaN" tuned src/runtime/joined_quantizers.cc \
-  ' && !std::isnan(widen<double>(bound)[0])' ''
+plant "a joined product takes a minimum for a lower bound" tuned src/runtime/joined_quantizers.cc \
+  '!is_binary(node, ops::Binary::maximum)' '!is_binary(node, ops::Binary::maximum) && !is_binary(node, ops::Binary::minimum)'
 plant "a Gather takes codes along the blocks' axis" tuned src/runtime/packed_weights.cc \
   'if (rows.axis != 1) return false;' ''

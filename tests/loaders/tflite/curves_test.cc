@@ -188,6 +188,12 @@ TEST_CASE("SOFTMAX of 16 bits gives the bits of LiteRT 2.4's reference kernel") 
   const Dims second{12371, 10159, 8184, 6482, 5062, 3906, 2986, 2265, 1709, 1284, 960, 717, 535, 397};
   const Dims first{20396, 22610, 24584, 26286, 27706, 28863, 29782, 30502, 31058, 31483, 31807, 32051, 32233, 32370};
   for (Dim k = 0; k < std::ssize(first); ++k) CHECK(softmax({0, -500 - 300 * k}) == Dims{first[k], second[k]});
+
+  // Only a sum of four or more has bits that are rounded off before its reciprocal is looked up.
+  CHECK(softmax({0, -10, -20, -30, -40, -75}) == Dims{5621, 5565, 5510, 5455, 5401, 5215});
+  CHECK(softmax({0, -10, -20, -30, -40, -93}) == Dims{5637, 5581, 5526, 5470, 5416, 5137});
+  CHECK(softmax({0, -10, -20, -30, -40, -123}) == Dims{5663, 5607, 5551, 5496, 5442, 5008});
+  CHECK(softmax({0, -10, -20, -30, -40, -153}) == Dims{5689, 5632, 5577, 5521, 5466, 4882});
 }
 
 TEST_CASE("LOG_SOFTMAX counts down from the highest value in sixteenths") {

@@ -70,6 +70,19 @@ TEST_CASE("a product between quantizers equals the plain kernels", "[tuned]") {
   CHECK(count_with(ran, name + "OnCodes") > 70);
 }
 
+TEST_CASE("only a maximum with a number is joined to a product as its lower bound", "[tuned]") {
+  const auto function = GENERATE(Binary::maximum, Binary::minimum);
+  const double bound = GENERATE(0.5, std::nan(""));
+  const auto ran = trials(3, [&](Trial& t) {
+    const Value scale = t.constant(one_float(0.01));
+    const Value x = dequantized(t.input(t.some_integers(int8, {9, 20})), scale);
+    const Value w = dequantized(t.constant(t.some_integers(int8, {20, 12})), scale);
+    const Value y = binary(function, emit(ops::MatMul{float32}, {x, w, {}, {}, {}}), t.constant(one_float(bound)));
+    return Values{emit(ops::Quantize{int8}, {y, t.constant(one_float(0.1)), {}})};
+  });
+  CHECK(count_with(ran, "MatMulOnCodes") == (function == Binary::maximum && !std::isnan(bound) ? 3 : 0));
+}
+
 TEST_CASE("a float product of dequantized weights equals the plain kernels", "[tuned]") {
   const std::string name = GENERATE("MatMul", "Conv", "TransposeConv");
   const auto ran = trials(50, [&](Trial& t) {
@@ -170,6 +183,15 @@ TEST_CASE("a Softmax between quantizers equals the plain kernels", "[tuned]") {
                                      t.constant(integers(result, {}, {lowest(result)}))})};
   });
   CHECK(ran.count("SoftmaxOnCodes") == 60);
+}
+
+// Their differences are small beside the rounding of each to float32, which so decides a result now and then.
+TEST_CASE("a Softmax of large and close values dequantizes them in float32", "[tuned]") {
+  const auto ran = trials(20, [](Trial& t) {
+    const Value x = dequantized(t.input(t.some_integers(uint8, {500, 12}, 248, 255)), t.constant(scales(t, {}, 1)));
+    return Values{emit(ops::Quantize{uint8}, {emit(ops::Softmax{1}, {x}), t.constant(one_float(0x1p-9)), {}})};
+  });
+  CHECK(ran.count("SoftmaxOnCodes") == 20);
 }
 
 Value moved(Trial& t, Value x) {
