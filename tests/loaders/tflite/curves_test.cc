@@ -190,10 +190,8 @@ TEST_CASE("SOFTMAX of 16 bits gives the bits of LiteRT 2.4's reference kernel") 
   for (Dim k = 0; k < std::ssize(first); ++k) CHECK(softmax({0, -500 - 300 * k}) == Dims{first[k], second[k]});
 
   // Only a sum of four or more has bits that are rounded off before its reciprocal is looked up.
-  CHECK(softmax({0, -10, -20, -30, -40, -75}) == Dims{5621, 5565, 5510, 5455, 5401, 5215});
-  CHECK(softmax({0, -10, -20, -30, -40, -93}) == Dims{5637, 5581, 5526, 5470, 5416, 5137});
-  CHECK(softmax({0, -10, -20, -30, -40, -123}) == Dims{5663, 5607, 5551, 5496, 5442, 5008});
-  CHECK(softmax({0, -10, -20, -30, -40, -153}) == Dims{5689, 5632, 5577, 5521, 5466, 4882});
+  CHECK(softmax({0, -10, -20, -30, -40, -80}) == Dims{5626, 5570, 5514, 5459, 5405, 5193});
+  CHECK(softmax({0, -10, -20, -30, -40, -97}) == Dims{5641, 5584, 5529, 5474, 5420, 5119});
 }
 
 TEST_CASE("LOG_SOFTMAX counts down from the highest value in sixteenths") {

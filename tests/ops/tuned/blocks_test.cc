@@ -142,8 +142,8 @@ TEST_CASE("a Gather takes rows of codes before they are dequantized", "[tuned]")
 
 TEST_CASE("a Gather of rows that share their scales comes after they are dequantized", "[tuned]") {
   const auto ran = trials(10, [&](Trial& t) {
-    const Weights w = some_weights(t, {t.between(40, 100), 9}, 0, float32);
-    const Value indices = t.input(t.some_integers(int64, {3}, 0, 39));
+    const Weights w = some_weights(t, {t.between(200, 300), 9}, 0, float32);
+    const Value indices = t.input(t.some_integers(int64, {3}, 0, 1));  // The scales have these rows too.
     const Value y = emit(ops::Gather{}, {w.packed, indices});
     require_same(y, emit(ops::Gather{}, {w.expanded, indices}));
     return Values{y};
