@@ -39,7 +39,11 @@ Outcome run(const Graph& graph, const std::vector<Tensor>& inputs, const tuned::
 
 }  // namespace
 
-Dim Trial::between(Dim low, Dim high) { return low + static_cast<Dim>(random_() % (high - low + 1)); }
+// Unsigned, as the range may be wider than a Dim.
+Dim Trial::between(Dim low, Dim high) {
+  const auto from = static_cast<std::uint64_t>(low);
+  return static_cast<Dim>(from + random_() % (static_cast<std::uint64_t>(high) - from + 1));
+}
 
 Tensor Trial::some_integers(ElementType type, const Shape& shape, Dim low, Dim high) {
   Dims values(element_count(shape));
