@@ -52,7 +52,7 @@ class IntegerAccumulator {
 
   /// Adds (a - a_zero) * (b - b_zero). Only 64-bit operands can leave 64 bits, and the formats that have them wrap.
   void add_product(std::int64_t a, std::int64_t a_zero, std::int64_t b, std::int64_t b_zero) {
-    const std::int64_t term = wrapping_product(a - a_zero, b - b_zero);
+    const std::int64_t term = wrapping_product(wrapping_difference(a, a_zero), wrapping_difference(b, b_zero));
     accumulation_.saturates_pairs ? pair_up(term, wrapping_product(a, b)) : add(term);
   }
 
@@ -68,6 +68,9 @@ class IntegerAccumulator {
  private:
   static std::int64_t wrapping_sum(std::int64_t a, std::int64_t b) {
     return static_cast<std::int64_t>(static_cast<std::uint64_t>(a) + static_cast<std::uint64_t>(b));
+  }
+  static std::int64_t wrapping_difference(std::int64_t a, std::int64_t b) {
+    return static_cast<std::int64_t>(static_cast<std::uint64_t>(a) - static_cast<std::uint64_t>(b));
   }
   static std::int64_t wrapping_product(std::int64_t a, std::int64_t b) {
     return static_cast<std::int64_t>(static_cast<std::uint64_t>(a) * static_cast<std::uint64_t>(b));

@@ -175,6 +175,13 @@ TEST_CASE("an overflowing sum says whether its bias is the cause, and which swit
   }
 }
 
+TEST_CASE("a 64-bit operand less its zero point wraps") {
+  // Modulo 2^64, -2^63 - 3 is 2^63 - 3.
+  const std::vector<Tensor> operands = {
+      integers(int64, {1, 1}, {INT64_MIN}), integers(int64, {1, 1}, {1}), {}, one(int64, 3), {}};
+  CHECK(integers_of(plain(MatMul{int64, {.rule = Accumulation::wraps}}, operands)) == Dims{INT64_MAX - 2});
+}
+
 TEST_CASE("saturating pair sums see the stored values, and a convolution's padding") {
   // The taps are the padding, stored as 200, and 255: (200 + 255) * 127 = 57785 is cut to 32767.
   // The zero point's share, 200 * 254 = 50800, is then taken off in full.
