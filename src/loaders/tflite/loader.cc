@@ -76,7 +76,8 @@ class Loader {
     if (depth_ > 0) program.name = text("subgraph{}", number);
     declare_tensors(graph, program);
     for (const FileOperator& op : graph.operators) {
-      Operation operation{{std::ssize(program.operations), op.type}, op.inputs, op.outputs};
+      const OperationInfo info{std::ssize(program.operations), op.type};
+      Operation operation{info, op.inputs, op.outputs};
       within(operation.info, [&] { load_operation(number, op, operation); });
       program.operations.push_back(std::move(operation));
     }

@@ -32,7 +32,7 @@ std::vector<std::string> lines_of(const std::string& list) {
       const CurveTable table = parse_table(parts.value);
       lines.push_back(text("  the table {}, with {} of its own", heading_of(table),
                            text("{} {}", table.entries.size(), table.entries.size() == 1 ? "entry" : "entries")));
-      scope = "?";
+      scope = '?';
       continue;
     }
     const std::string own_scope = parts.operation.empty() ? std::string(parts.sites)

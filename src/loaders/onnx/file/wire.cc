@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <tuple>
 
 #include "loaders/common/proto_schema.h"
 #include "tensor/error.h"
@@ -43,7 +44,7 @@ void find_fault(pb::io::CodedInputStream& in, const pb::Descriptor& type, Dim de
       find_fault(in, *field->message_type(), depth + 1, limits);
       in.PopLimit(outer);
     } else {
-      in.Skip(static_cast<int>(length));
+      std::ignore = in.Skip(static_cast<int>(length));  // That many are left.
     }
   }
 }
@@ -63,7 +64,7 @@ void parse_binary(std::string_view bytes, std::string_view type, const Limits& l
   if (message.ParseFromCodedStream(&stream) && stream.ConsumedEntireMessage()) return;
 
   pb::io::CodedInputStream again(data, size);
-  again.PushLimit(size);
+  std::ignore = again.PushLimit(size);
   find_fault(again, ProtoSchema(kSchema).message(type), 0, limits);
   invalid("it is damaged or no binary ONNX file: protobuf cannot read it as a {}", type);
 }
