@@ -63,7 +63,9 @@ void parse_json(std::string_view source, const Limits& limits, pb::MessageLite& 
                                                    {source.data(), source.size()}, &bytes);
   if (status.ok()) return parse_binary(bytes, "Model", limits, model);
   const std::string reason = on_one_line(std::string(status.message()));
-  if (reason.starts_with("Message too deep")) unsupported("the JSON is nested more deeply than protobuf reads");
+  const bool is_too_deep =  // Older and newer versions of protobuf word it differently.
+      reason.starts_with("Message too deep") || status.ToString().find("too deeply nested") != std::string::npos;
+  if (is_too_deep) unsupported("the JSON is nested more deeply than protobuf reads");
   require(!reason.starts_with("Unexpected end of string") && !reason.starts_with("Closing quote"), "{}", kEndsTooSoon);
   invalid("protobuf cannot read the JSON as an ONNX model: {}", reason);
 }

@@ -52,7 +52,7 @@ HWY_INLINE PowerBounds rough_powers(const SoftmaxRow& row, double* powers) {
     store_batch(parts.power, powers + first);
     store_batch(parts.fraction, fractions + first);
   });
-  Batch totals{};
+  Batch totals = each([]() QREF_INLINE { return all(0); });  // On NEON, {} would leave them undefined.
   for (Dim first = 0, count = row.count; first < count; first += kPowerStep) {
     const Exponential e = exponential({load_batch(powers + first), load_batch(fractions + first)});
     const Batch power = each([](Doubles above, Doubles below) QREF_INLINE { return above / below; },
