@@ -327,7 +327,8 @@ class Search {
 }  // namespace
 
 void explain(const Evidence& evidence, const Miss& miss, Finding& finding, std::vector<std::string>& notes) {
-  const Dim wrong = std::max(std::ssize(miss.tensor.wrong), miss.tensor.is_float_noise ? evidence.noisy_elements : 0);
+  const Dim wrong =
+      std::max<Dim>(std::ssize(miss.tensor.wrong), miss.tensor.is_float_noise ? evidence.noisy_elements : 0);
   if (miss.may_be_noise() && wrong < kLeastEvidence) return;
   Search(evidence, miss).run(finding, notes);
 }

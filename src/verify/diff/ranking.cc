@@ -126,7 +126,7 @@ void Ranking::measure(std::vector<Group>& groups, Progress& progress) {
     return;
   }
   const Dim affordable = std::clamp(kWorkForRuns / (evidence_.reference_work + 1), kLeastRuns, kMostRuns);
-  const Dim runs = std::min(affordable, std::ssize(groups));
+  const Dim runs = std::min<Dim>(affordable, std::ssize(groups));
   std::size_t steps = 0;
   for (const Group& group : std::span(groups).first(runs))
     steps += evidence_.program().operations.size() - checkpoints_[group.checkpoint].position;

@@ -246,7 +246,7 @@ Dims Layers::sample_of_errors(const Layer& layer, std::size_t run, const std::st
     for (const Dim extent : shown.shape()) size *= std::min(extent, count);
     return size;
   };
-  Dim count = std::min(std::ssize(wrong), kSampleSize);
+  Dim count = std::min<Dim>(std::ssize(wrong), kSampleSize);
   while (slice_size(count) > kSampleSize) --count;
   Dims sample;
   for (Dim k = 0; k < count; ++k) sample.push_back(wrong[k * std::ssize(wrong) / count]);
