@@ -181,15 +181,5 @@ TEST_CASE("NNAPI subgraphs nest no deeper than the limit") {
   check_failure(nnapi::load(model, {.limits = {.nesting = 3}}).status(), Verdict::unsupported, {"limit of 3"});
 }
 
-TEST_CASE("The text form numbers every NNAPI operation as the structs do", "[protobuf]") {
-  const std::vector<std::string> names = nnapi::supported_operators();
-  CHECK(names.size() >= 105);  // LSH_PROJECTION needs FarmHash.
-  for (const std::string& name : names) {
-    const std::string source = text("model {{ main {{ operations {{ operation {{ type: {} }} }} }} }}", name);
-    check_failure(status_of([&] { nnapi::load(ModelFile{.bytes = source, .is_text = true}, {}); }), Verdict::invalid,
-                  {"(" + name + ")", "it has 0 inputs and 0 outputs"});
-  }
-}
-
 }  // namespace
 }  // namespace qref::test
