@@ -215,7 +215,7 @@ TEST_CASE_METHOD(Context, "C: a function's failure is a usage error that names t
   CHECK(qref_call_result(nullptr, 0) == nullptr);
 }
 
-TEST_CASE_METHOD(Context, "C: a part of a model with a lapse runs on files") {
+TEST_CASE_METHOD(Context, "C: a part of a model with a lapse runs on files", "[protobuf]") {
   const std::string source =
       "<ir_version: 10, opset_import: [\"\" : 21]> g (int8[2] x) => (int8[2] z) { y = Neg(t) t = Abs(x) z = Abs(y) }";
   const std::filesystem::path folder = std::filesystem::temp_directory_path() / ("qref-c-" + std::to_string(getpid()));
