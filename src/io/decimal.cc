@@ -119,7 +119,7 @@ class DecimalReader {
  private:
   void check_no_empty_cell(std::string_view word) const {
     const std::string_view gap = words_.gap();
-    if (gap.find('/') == gap.npos && std::ranges::count(gap, ',') + std::ranges::count(gap, ';') > 1)
+    if (gap.find('/') == gap.npos && count_of(",;", gap) > 1)
       words_.refuse(word, "follows an empty cell, expected a number in each");
   }
 

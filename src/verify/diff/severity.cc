@@ -17,11 +17,11 @@ constexpr double kMostStepsFromRounding = 4;
 
 // Floats that are dequantized integers are off by whole steps. Others have no step, and no guess hits them by chance.
 // Any single error is a whole step of something, so a gross one counts only if the values are whole steps apart too.
-std::optional<double> step_of_floats(const TensorDiff& tensor, const std::vector<double>& errors) {
+std::optional<double> step_of_floats(const std::vector<double>& values, const std::vector<double>& errors,
+                                     bool are_gross) {
   std::vector<double> distances = errors;
   double largest_step = HUGE_VAL;
-  if (is_gross(tensor)) {
-    const std::vector<double> values = widen<double>(tensor.expected);
+  if (are_gross) {
     const auto [least, most] = std::ranges::minmax(values);
     for (const double value : values) distances.push_back(value - least);
     largest_step = 2 * (most - least);  // In a far larger one, all of them would be about 0 steps apart.
@@ -84,7 +84,7 @@ bool is_easy_to_fit(const TensorDiff& tensor) {
     errors[k] = std::abs(errors[k] - expected[tensor.wrong[k]]);
     places += expected[tensor.wrong[k]] == least ? 1 : 0;
   }
-  const std::optional<double> step = is_float(tensor.own.type) ? step_of_floats(tensor, errors) : 1;
+  const std::optional<double> step = is_float(tensor.own.type) ? step_of_floats(expected, errors, is_gross(tensor)) : 1;
   if (!step) return false;
   double log_of_choices = -diagnose::log_chance(places, wrong, wrong, wrong);
   for (const double error : errors) log_of_choices += elementary::log(2 * std::max(error / *step, 1.0));
