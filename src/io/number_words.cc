@@ -18,6 +18,11 @@ bool starts_with_error_cell(std::string_view rest) {
                              [&](const char* cell) { return rest.starts_with(cell); });
 }
 
+// As in "n/a", where it starts no comment.
+bool starts_with_lone_slash(std::string_view rest) {
+  return rest.starts_with('/') && !rest.starts_with("//") && !rest.starts_with("/*");
+}
+
 }  // namespace
 
 NumberWords::NumberWords(std::string_view source, std::string_view punctuation)
@@ -59,7 +64,9 @@ std::string_view NumberWords::next() {
       return cell;
     }
   }
-  const std::string_view word = rest_.substr(0, rest_.find_first_of(word_ends_, 1));
+  std::size_t end = rest_.find_first_of(word_ends_, 1);
+  while (end != rest_.npos && starts_with_lone_slash(rest_.substr(end))) end = rest_.find_first_of(word_ends_, end + 1);
+  const std::string_view word = rest_.substr(0, end);
   skip(word.size());
   return word;
 }

@@ -97,6 +97,7 @@ def test_files_as_devices_write_them(qref, identity, file, content):
         ("a_y.csv", b"1;1.000;3\n8;127;16\n", "between its thousands"),
         ("a_y.csv", b",0,1,2\n0,1,-2,3\n1,-128,127,16\n", "a row or column of indices"),
         ("a_y.csv", b"a,b,c\nNA,-2,3\n-128,127,16\n", 'a_y.csv:2:1: "NA" is not a decimal number'),
+        ("a_y.csv", b"1/* a */,-2,3// b\n-128,n/a,16\n", 'a_y.csv:2:6: "n/a" is not a decimal number'),
         ("a_y.csv", b"1,#NUM!,3\n-128,127,16\n", '"#NUM!" is not a decimal number'),
         ("a_y.txt", b"1st try\n01 02 03 04 05 10\n", "decimal or hex"),
         ("a_y.txt", b"10,20,,30,40,50,60", "decimal or hex"),
