@@ -39,8 +39,11 @@ DeviceReader reader_of(const std::vector<NamedTensor>& device) { return DeviceRe
 // An inner value that only another arithmetic has is no misspelling.
 DeviceReader reader_of_folder(const Model& model, const std::string& folder, const std::string& map_file) {
   DumpFolder files(folder, map_file, model.contents().options.limits);
-  Interpreter interpreter = unwrap(Interpreter::create(model));
-  files.check_listed_names([&](const std::string& name) { return interpreter.keep(name); });
+  std::optional<Interpreter> interpreter;  // Most folders list no name, and a sequence has a folder for each frame.
+  files.check_listed_names([&](const std::string& name) {
+    if (!interpreter) interpreter.emplace(unwrap(Interpreter::create(model)));
+    return interpreter->keep(name);
+  });
   return DeviceReader(std::move(files));
 }
 
