@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <map>
 
 #include "ops/tuned/target.h"
 #include "runtime/machine.h"
@@ -15,9 +16,18 @@ struct Outcome {
   std::string steps;
 };
 
+// The threads serve every trial: starting them is slow under a sanitizer, and qemu-user 7 loses 280 KB with each.
+// The memory is new, so that an element that a twin leaves out cannot be right from an earlier run.
+Machine& machine_with(int threads) {
+  static std::map<int, Machine> machines;
+  Machine& machine = machines.try_emplace(threads, RunOptions{.threads = threads}, Limits{}).first->second;
+  machine.pool() = BufferPool(Limits{}.memory_bytes);
+  return machine;
+}
+
 Outcome run(const Graph& graph, const std::vector<Tensor>& inputs, const tuned::Target* target, int threads) {
   const Plan plan = make_plan(graph, target, {});
-  Machine machine({.threads = threads}, {});
+  Machine& machine = machine_with(threads);
   if (target != nullptr) {  // A run on other values must leave nothing behind.
     std::vector<Tensor> others;
     for (const Tensor& input : inputs) {
