@@ -69,12 +69,23 @@ bool has_empty_cell(std::string_view edge, int harmless_commas) {
 
 DecimalText::Line start_line(int number, std::string_view gap) {
   const int column = count_of(kCellMarks, tail_of(gap));
-  return {.number = number, .column = column, .cells = column + 1, .has_empty_cell = has_empty_cell(tail_of(gap), 0)};
+  return {.number = number,
+          .column = column,
+          .cells = column + 1,
+          .tabs = count_of("\t", tail_of(gap)),
+          .has_empty_cell = has_empty_cell(tail_of(gap), 0),
+          .follows_two_commas = has_empty_cell(std::string(head_of(gap)).append(tail_of(gap)), 1)};
 }
 
 void add_gap(DecimalText::Line& line, std::string_view gap) {
   line.cells += count_of(kCellMarks, head_of(gap));
+  line.tabs += count_of("\t", head_of(gap));
   line.has_empty_cell = line.has_empty_cell || has_empty_cell(head_of(gap), 1);
+}
+
+bool closes_list(std::string_view last_gap) {
+  const std::size_t mark = last_gap.find_first_not_of(" \t\r\n,;");
+  return mark != last_gap.npos && (last_gap[mark] == ']' || last_gap[mark] == '}');
 }
 
 // numpy.savetxt writes the integer 3 as 3.000000000000000000e+00.
@@ -111,7 +122,7 @@ class DecimalReader {
       if (lines.back().count++ == 0) lines.back().first = static_cast<double>(values.back());
     }
     if (!lines.empty()) add_gap(lines.back(), words_.gap());
-    DecimalText result{allocate(type_, {std::ssize(values)}), std::move(lines)};
+    DecimalText result{allocate(type_, {std::ssize(values)}), std::move(lines), closes_list(words_.gap())};
     narrow(values, result.values);
     return result;
   }

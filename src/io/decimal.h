@@ -12,15 +12,18 @@ namespace qref {
 struct DecimalText {
   struct Line {
     int number = 0;
-    int count = 0;                ///< Of its values.
-    int column = 0;               ///< The cell of the first, from 0.
-    int cells = 0;                ///< That commas, semicolons and tabs part it into.
-    bool has_empty_cell = false;  ///< Beyond doubt, at its start or end.
+    int count = 0;   ///< Of its values.
+    int column = 0;  ///< The cell of the first, from 0.
+    int cells = 0;   ///< That commas, semicolons and tabs part it into.
+    int tabs = 0;
+    bool has_empty_cell = false;  ///< At its start or end, unless it is a line of a list.
+    bool follows_two_commas = false;
     double first = 0;
   };
 
   Tensor values;            ///< A vector, in the order of the text.
   std::vector<Line> lines;  ///< Those that hold any.
+  bool is_list = false;     ///< A bracket closes it.
 };
 
 /// Takes comments, titles, column names, quoted cells, and decimal commas where semicolons or tabs part the cells.

@@ -40,8 +40,9 @@ void refuse_shifted_lines(const DecimalText& table, Dim slice) {
 }
 
 // Empty columns beside a block of whole slices do no harm. An indent or a last comma is taken for an empty cell only
-// if the lines differ although each has as many cells, as a spreadsheet's do.
-void refuse_empty_cells(const DecimalText& table, Dim slice) {
+// if the lines differ although each has as many cells, as a spreadsheet's do, or if tabs alone make it a row's width.
+// A list in brackets may be broken into lines anywhere.
+void refuse_empty_cells(const DecimalText& table, Dim slice, Dim row) {
   using Line = DecimalText::Line;
   if (table.lines.empty()) return;
   const Line fullest = std::ranges::max(table.lines, {}, &Line::count);
@@ -50,7 +51,10 @@ void refuse_empty_cells(const DecimalText& table, Dim slice) {
   const bool is_sheet = fullest.count <= fullest.cells &&
                         std::ranges::all_of(table.lines, [&](const Line& line) { return line.cells == fullest.cells; });
   for (const Line& line : table.lines) {
-    if (line.has_empty_cell || (is_sheet && !is_alike(line)))
+    const bool is_tabbed_row = line.tabs + 1 == line.cells && (line.cells == slice || line.cells == row);
+    const bool lacks_cell =
+        line.has_empty_cell || (is_sheet && (!is_alike(line) || (is_tabbed_row && line.count < line.cells)));
+    if (table.is_list ? line.follows_two_commas : lacks_cell)
       fail(Verdict::usage, "this line has an empty cell, expected a number in each", {line.number, 1});
   }
 }
@@ -84,7 +88,7 @@ void check_open_table(const DecimalText& table, Shape shape) {
   *open = table.values.size() / unit;
   const Dim slice = element_count(Shape(open + 1, shape.end()));
   refuse_shifted_lines(table, slice);
-  refuse_empty_cells(table, slice);
+  refuse_empty_cells(table, slice, shape.back());
   refuse_numbered_lines(table, shape);
   refuse_transpose(table, shape);
 }
