@@ -170,6 +170,18 @@ def test_an_entry_that_repeats_its_files_name_leaves_no_wrong_tensor_unread(qref
     assert qref.json("diff", model, "--device", "device", status=1)["unmatched"] == []
 
 
+def test_a_file_that_the_index_gives_to_one_tensor_is_not_read_as_another(qref):
+    header = '<ir_version: 10, opset_import: ["" : 21]> g (int8[2] x) => (int8[2] y)'
+    Path("large").write_text(header + '{ "t.1" = Neg(x) t_1 = Abs("t.1") y = Neg(t_1) }')
+    Path("small").write_text(header + '{ "t.1" = Neg(x) y = Identity("t.1") }')
+    qref("run", "large", "--input", "x=[3,4]", "--dump", "dump")
+    report = qref.json("diff", "small", "--device", "dump")
+    assert (report["compared"], report["unmatched"]) == (2, ["t_1.npy"])
+    Path("dump/t.1.npy").unlink()
+    report = qref.json("diff", "small", "--device", "dump")
+    assert (report["compared"], report["unmatched"]) == (1, ["t_1.npy"])
+
+
 def test_the_index_gives_the_type_of_a_raw_file(qref, cnn):
     model, tensors = cnn
     write_raw(tensors, np.asarray)

@@ -43,13 +43,16 @@ bool is_named_for_its_tensor(const MapEntry& entry) {
 
 constexpr const char* kIndex = "index.json";
 
-// The files of a folder, each with its entry if the map has one.
-using Listing = std::map<std::string, std::optional<MapEntry>>;
+struct Listing {
+  std::map<std::string, std::optional<MapEntry>> files;  // Each with its entry, if the map has one.
+  std::set<std::string> indexed_names;                   // Even if their files are missing.
+};
 
 // People delete and replace the files of a dump, so one that is missing is no error, and the header of a .npy that is
 // named for its tensor overrules the entry. An index that lists no "tensors" is someone else's, and a file like any
 // other.
-void apply_index(const std::string& folder, const Limits& limits, Listing& files) {
+void apply_index(const std::string& folder, const Limits& limits, Listing& listing) {
+  auto& [files, indexed_names] = listing;
   const std::string path = (fs::path(folder) / kIndex).string();
   if (std::error_code error; !fs::is_regular_file(path, error) || !lists_tensors(path, limits)) return;
   files.erase(kIndex);
@@ -57,24 +60,26 @@ void apply_index(const std::string& folder, const Limits& limits, Listing& files
     const bool describes_itself = entry.file == file_name_for(entry.tensor) + ".npy" && !entry.rearranges();
     const MapEntry by_header{.file = entry.file, .tensor = entry.tensor, .flat_shape = entry.tensor_shape};
     if (files.contains(entry.file)) files[entry.file] = describes_itself ? by_header : entry;
+    indexed_names.insert(entry.tensor);
   }
 }
 
 Listing list_files(const std::string& folder, const std::string& map_file, const Limits& limits) {
-  Listing files;
+  Listing listing;
+  auto& files = listing.files;
   for (const std::string& file : files_in(folder)) {
     if (std::error_code error; !fs::equivalent(fs::path(folder) / file, map_file, error)) files[file];
   }
   if (map_file.empty()) {
-    apply_index(folder, limits, files);
-    return files;
+    apply_index(folder, limits, listing);
+    return listing;
   }
   files.erase(kIndex);
   for (const MapEntry& entry : read_map(map_file, limits)) {
     check_ordinary(fs::path(folder) / entry.file, text("the map lists it for \"{}\"", entry.tensor));
     files[entry.file] = entry;
   }
-  return files;
+  return listing;
 }
 
 [[noreturn]] void refuse_as_either(const std::string& file, const std::string& one, const std::string& other) {
@@ -86,7 +91,9 @@ Listing list_files(const std::string& folder, const std::string& map_file, const
 
 DumpFolder::DumpFolder(const std::string& folder, const std::string& map_file, const Limits& limits)
     : folder_(folder), map_file_(map_file), limits_(limits) {
-  for (const auto& [file, listed] : list_files(folder, map_file, limits)) {
+  Listing listing = list_files(folder, map_file, limits);
+  indexed_names_ = std::move(listing.indexed_names);
+  for (const auto& [file, listed] : listing.files) {
     const std::size_t index = files_.size();
     // A folder may hold more tensors than the model has, and its index then lists them too. So an entry that only
     // repeats its file's name is no error if the model lacks it, and the file is then matched as if it had none.
@@ -103,8 +110,14 @@ DumpFolder::DumpFolder(const std::string& folder, const std::string& map_file, c
 }
 
 bool DumpFolder::add_name(const std::string& name) {
+  // An index that lists both "t.1" and "t_1" does not mean one for the other.
+  const auto is_anothers = [&](const MapEntry& entry) {
+    return entry.tensor != name && !entry.tensor.empty() && indexed_names_.contains(name);
+  };
   const auto offer_all = [&](const auto& files, const std::string& key, Spelling spelling) {
-    for (auto [at, end] = files.equal_range(key); at != end; ++at) offer(at->second, name, spelling);
+    for (auto [at, end] = files.equal_range(key); at != end; ++at) {
+      if (!is_anothers(files_[at->second].entry)) offer(at->second, name, spelling);
+    }
   };
   const std::string encoded = file_name_for(name);
   offer_all(by_listed_name_, name, Spelling::whole);

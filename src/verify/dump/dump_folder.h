@@ -59,6 +59,7 @@ class DumpFolder {
   std::string map_file_;
   Limits limits_;
   std::vector<File> files_;
+  std::set<std::string> indexed_names_;
   std::multimap<std::string, std::size_t> by_listed_name_;
   std::multimap<std::string, std::size_t> by_whole_name_;
   std::multimap<std::string, std::size_t> by_stem_;
