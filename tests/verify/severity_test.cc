@@ -38,6 +38,11 @@ TEST_CASE("Two dequantized scores that are one step off are easy to fit, however
   CHECK(is_easy_to_fit(tensor));
 }
 
+TEST_CASE("One step is easy to fit where all the scores are equal", "[verify]") {
+  CHECK(is_easy_to_fit(off_by({2.0F / 256}, {{0, 1.0F / 256}})));
+  CHECK(is_easy_to_fit(off_by({0, 0, 0, 0}, {{2, 1.0F / 256}})));
+}
+
 TEST_CASE("A gross error among floats that have no step is not easy to fit", "[verify]") {
   for (const float error : {1.7F, 1000.0F})
     CHECK_FALSE(is_easy_to_fit(off_by({0.31F, -1.27F, 0.83F, 2.09F}, {{1, error}})));

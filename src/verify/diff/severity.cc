@@ -24,7 +24,8 @@ std::optional<double> step_of_floats(const std::vector<double>& values, const st
   if (are_gross) {
     const auto [least, most] = std::ranges::minmax(values);
     for (const double value : values) distances.push_back(value - least);
-    largest_step = 2 * (most - least);  // In a far larger one, all of them would be about 0 steps apart.
+    // In a step far larger than their range, which takes in the zero point, all of them would be about 0 steps apart.
+    if (const double range = std::max(most, 0.0) - std::min(least, 0.0); range > 0) largest_step = 2 * range;
   }
   for (int steps = 1; steps <= kMostStepsFromRounding; ++steps) {
     const double step = std::ranges::min(errors) / steps;
