@@ -52,7 +52,8 @@ Outcome run(const Graph& graph, const std::vector<Tensor>& inputs, const tuned::
 // Unsigned, as the range may be wider than a Dim.
 Dim Trial::between(Dim low, Dim high) {
   const auto from = static_cast<std::uint64_t>(low);
-  return static_cast<Dim>(from + random_() % (static_cast<std::uint64_t>(high) - from + 1));
+  const std::uint64_t count = static_cast<std::uint64_t>(high) - from + 1;  // 0 for all 2^64.
+  return static_cast<Dim>(from + (count == 0 ? random_() : random_() % count));
 }
 
 Tensor Trial::some_integers(ElementType type, const Shape& shape, Dim low, Dim high) {
