@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from formats import Onnx
 from qdq_network import Network
-from requantizing_operators import NnapiOperators
+from requantizing_nnapi import NnapiOperators
+from requantizing_tflite import TfliteOperators
 from test_fit import plain_chip
-from tflite_operators import TfliteOperators
 
 BY_HAND = """// The second stepping.
 {

@@ -8,10 +8,20 @@ from pathlib import Path
 import numpy as np
 import pytest
 from arithmetic_model import parse
-from requantizing_operators import FORMATS as TEXT_FORMATS
-from tflite_operators import TfliteOperators
+from requantizing_nnapi import NnapiOperators
+from requantizing_onnx import OnnxOperators
+from requantizing_tflite import TfliteOperators
+from requantizing_tosa import TosaOperators
+from requantizing_webnn import WebnnOperators
 
-FORMATS = {**TEXT_FORMATS, "tflite": TfliteOperators}
+FORMATS = {
+    "nnapi": NnapiOperators,
+    "onnx": OnnxOperators,
+    "onnx, run-time scales": lambda overflow: OnnxOperators(overflow, scales_vary=True),
+    "tosa": TosaOperators,
+    "webnn": WebnnOperators,
+    "tflite": TfliteOperators,
+}
 
 # These pairs are held to the calculation too, but differ from the default only at ties, which the operator's own
 # multipliers do not give here.

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from device import ROUNDINGS, Layer, save
+from requantizing_tflite import VALID_STRIDE_1
 from tflite_file import Tflite
-from tflite_operators import VALID_STRIDE_1
 
 
 class Classifier:

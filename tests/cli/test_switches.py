@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from formats import Onnx, Tosa
-from requantizing_operators import OnnxOperators
+from requantizing_onnx import OnnxOperators
 
 
 def test_a_fixed_point_multiplier_is_made_of_scales_that_come_at_run_time(qref):

@@ -1,4 +1,4 @@
-"""TFLite's part of requantizing_operators.py, in the same terms."""
+"""TFLite's operators that accumulate or requantize, in the terms of requantizing_operators.py."""
 
 import numpy as np
 from arithmetic_model import Way, accumulated, added, averaged, f32, fixed_point, resized, rounded
