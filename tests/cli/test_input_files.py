@@ -113,7 +113,7 @@ def test_cells_that_would_shift_the_rows_are_refused_although_their_count_fits(q
         ("n, 3", "1,2\n,,6\n7,8,9\n", "x.csv:2:1: this line has an empty cell"),
         ("n, 2, 3", ",,3\n,,6\n,,9\n" * 2, "x.csv:1:1: this line has an empty cell"),
         ("3, n", ",,3\n4,,\n,8,\n", "x.csv:1:1: this line has an empty cell"),
-        ("n, 2", "7\t\n\t4\n", "x.csv:2:1: this line has an empty cell"),
+        ("n, 2", "7\t\n\t4\n", "x.csv:1:1: this line has an empty cell"),
         ("n, 2", ",7\n,3\n", "x.csv:1:1: this line has an empty cell"),
         ("n, 3", "7\t\t\n4\t\t\n1\t\t\n", "x.csv:1:1: this line has an empty cell"),
         ("n, 2, 3", "\t\t3\n\t\t6\n\t\t9\n" * 2, "x.csv:1:1: this line has an empty cell"),
