@@ -67,25 +67,27 @@ bool has_empty_cell(std::string_view edge, int harmless_commas) {
   return count_of("[]{}", edge) == 0 && count_of(",;", edge) > harmless_commas;
 }
 
-DecimalText::Line start_line(int number, std::string_view gap) {
+// As in "[,1]" and "[1,,2]", but not "[1,]".
+bool skips_item(std::string_view punctuation) {
+  const auto has_nothing_between = [](char a, char b) { return a != ']' && a != '}' && (b == ',' || b == ';'); };
+  return std::ranges::adjacent_find(punctuation, has_nothing_between) != punctuation.end();
+}
+
+DecimalText::Line start_line(const NumberWords& words) {
+  const std::string_view gap = words.gap();
   const int column = count_of(kCellMarks, tail_of(gap));
-  return {.number = number,
+  return {.number = words.line(),
           .column = column,
           .cells = column + 1,
           .tabs = count_of("\t", tail_of(gap)),
           .has_empty_cell = has_empty_cell(tail_of(gap), 0),
-          .follows_two_commas = has_empty_cell(std::string(head_of(gap)).append(tail_of(gap)), 1)};
+          .skips_item = skips_item(words.punctuation())};
 }
 
 void add_gap(DecimalText::Line& line, std::string_view gap) {
   line.cells += count_of(kCellMarks, head_of(gap));
   line.tabs += count_of("\t", head_of(gap));
   line.has_empty_cell = line.has_empty_cell || has_empty_cell(head_of(gap), 1);
-}
-
-bool closes_list(std::string_view last_gap) {
-  const std::size_t mark = last_gap.find_first_not_of(" \t\r\n,;");
-  return mark != last_gap.npos && (last_gap[mark] == ']' || last_gap[mark] == '}');
 }
 
 // numpy.savetxt writes the integer 3 as 3.000000000000000000e+00.
@@ -111,18 +113,22 @@ class DecimalReader {
   DecimalText read() {
     std::vector<T> values;
     std::vector<DecimalText::Line> lines;
+    bool has_commas = false;
     for (std::string_view word = words_.next(); !word.empty(); word = words_.next()) {
       if (!lines.empty()) add_gap(lines.back(), words_.gap());
       if (lines.empty() || lines.back().number != words_.line()) {
-        lines.push_back(start_line(words_.line(), words_.gap()));
+        lines.push_back(start_line(words_));
       } else {
         check_no_empty_cell(word);
       }
+      has_commas = has_commas || count_of(",", words_.punctuation()) > 0;
       values.push_back(element<T>(word));
       if (lines.back().count++ == 0) lines.back().first = static_cast<double>(values.back());
     }
     if (!lines.empty()) add_gap(lines.back(), words_.gap());
-    DecimalText result{allocate(type_, {std::ssize(values)}), std::move(lines), closes_list(words_.gap())};
+    if (!lines.empty() && skips_item(words_.punctuation())) lines.back().skips_item = true;
+    const bool is_list = has_commas && count_of("]}", words_.punctuation()) > 0;
+    DecimalText result{allocate(type_, {std::ssize(values)}), std::move(lines), is_list};
     narrow(values, result.values);
     return result;
   }

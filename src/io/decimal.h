@@ -17,13 +17,13 @@ struct DecimalText {
     int cells = 0;   ///< That commas, semicolons and tabs part it into.
     int tabs = 0;
     bool has_empty_cell = false;  ///< At its start or end, unless it is a line of a list.
-    bool follows_two_commas = false;
+    bool skips_item = false;      ///< What stands for that in a list.
     double first = 0;
   };
 
   Tensor values;            ///< A vector, in the order of the text.
   std::vector<Line> lines;  ///< Those that hold any.
-  bool is_list = false;     ///< A bracket closes it.
+  bool is_list = false;     ///< Commas part it, and a bracket closes it.
 };
 
 /// Takes comments, titles, column names, quoted cells, and decimal commas where semicolons or tabs part the cells.

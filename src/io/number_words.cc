@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 
 #include "tensor/error.h"
 #include "tensor/words.h"
@@ -43,8 +44,11 @@ void NumberWords::skip(std::size_t count) {
 
 std::string_view NumberWords::next() {
   const std::string_view start = rest_;
+  punctuation_.clear();
   while (true) {
-    skip(rest_.find_first_not_of(separators_));
+    const std::string_view separators = rest_.substr(0, rest_.find_first_not_of(separators_));
+    std::ranges::copy_if(separators, std::back_inserter(punctuation_), [](char c) { return c > ' '; });
+    skip(separators.size());
     if (rest_.starts_with("//") || (rest_.starts_with('#') && !starts_with_error_cell(rest_))) {
       skip(rest_.find_first_of("\r\n"));
     } else if (rest_.starts_with("/*")) {

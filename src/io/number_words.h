@@ -22,6 +22,9 @@ class NumberWords {
   int line() const { return line_; }
   std::string_view gap() const { return gap_; }
 
+  /// That in the gap, outside its comments.
+  std::string_view punctuation() const { return punctuation_; }
+
   /// A usage error at that word.
   [[noreturn]] void refuse(std::string_view word, const std::string& why) const;
 
@@ -32,6 +35,7 @@ class NumberWords {
   std::string word_ends_;
   std::string_view rest_;
   std::string_view gap_;
+  std::string punctuation_;
   const char* line_start_ = rest_.data();
   int line_ = 1;
 };

@@ -39,10 +39,18 @@ void refuse_shifted_lines(const DecimalText& table, Dim slice) {
   }
 }
 
+// Whether some last axes have this many elements.
+bool is_row_width(int count, const Shape& shape) {
+  for (auto axis = shape.begin(); axis != shape.end(); ++axis) {
+    if (element_count(Shape(axis, shape.end())) == count) return true;
+  }
+  return false;
+}
+
 // Empty columns beside a block of whole slices do no harm. An indent or a last comma is taken for an empty cell only
 // if the lines differ although each has as many cells, as a spreadsheet's do, or if tabs alone make it a row's width.
 // A list in brackets may be broken into lines anywhere.
-void refuse_empty_cells(const DecimalText& table, Dim slice, Dim row) {
+void refuse_empty_cells(const DecimalText& table, Dim slice, const Shape& shape) {
   using Line = DecimalText::Line;
   if (table.lines.empty()) return;
   const Line fullest = std::ranges::max(table.lines, {}, &Line::count);
@@ -50,12 +58,15 @@ void refuse_empty_cells(const DecimalText& table, Dim slice, Dim row) {
   if (std::ranges::all_of(table.lines, is_alike) && fullest.count % slice == 0) return;
   const bool is_sheet = fullest.count <= fullest.cells &&
                         std::ranges::all_of(table.lines, [&](const Line& line) { return line.cells == fullest.cells; });
+  const bool is_row_wide = is_row_width(fullest.cells, shape);
   for (const Line& line : table.lines) {
-    const bool is_tabbed_row = line.tabs + 1 == line.cells && (line.cells == slice || line.cells == row);
+    const bool is_tabbed_row = is_row_wide && line.tabs + 1 == line.cells;
     const bool lacks_cell =
         line.has_empty_cell || (is_sheet && (!is_alike(line) || (is_tabbed_row && line.count < line.cells)));
-    if (table.is_list ? line.follows_two_commas : lacks_cell)
-      fail(Verdict::usage, "this line has an empty cell, expected a number in each", {line.number, 1});
+    if (table.is_list ? line.skips_item : lacks_cell) {
+      const char* way_out = is_tabbed_row ? ": fill it, or take out the tabs at the ends of the lines" : "";
+      fail(Verdict::usage, text("this line has an empty cell, expected a number in each{}", way_out), {line.number, 1});
+    }
   }
 }
 
@@ -65,13 +76,8 @@ void refuse_numbered_lines(const DecimalText& table, const Shape& shape) {
   if (lines.size() < 2 || lines[0].count < 2 || (lines[0].first != 0 && lines[0].first != 1)) return;
   const auto breaks_count = [](const auto& a, const auto& b) { return b.count != a.count || b.first != a.first + 1; };
   if (std::ranges::adjacent_find(lines, breaks_count) != lines.end()) return;
-  bool has_one_more = lines[0].count == 2;
-  for (auto axis = shape.begin(); axis != shape.end(); ++axis) {
-    const Dim row = element_count(Shape(axis, shape.end()));
-    if (lines[0].count == row) return;
-    has_one_more = has_one_more || lines[0].count == row + 1;
-  }
-  if (has_one_more) {
+  const int count = lines[0].count;
+  if (!is_row_width(count, shape) && (count == 2 || is_row_width(count - 1, shape))) {
     usage_error(
         "its first column counts the lines, so it may hold indices: if so, take it out, and if not, "
         "save one number on each line");
@@ -88,7 +94,7 @@ void check_open_table(const DecimalText& table, Shape shape) {
   *open = table.values.size() / unit;
   const Dim slice = element_count(Shape(open + 1, shape.end()));
   refuse_shifted_lines(table, slice);
-  refuse_empty_cells(table, slice, shape.back());
+  refuse_empty_cells(table, slice, shape);
   refuse_numbered_lines(table, shape);
   refuse_transpose(table, shape);
 }
