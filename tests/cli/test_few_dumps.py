@@ -180,6 +180,10 @@ def test_a_file_that_the_index_gives_to_one_tensor_is_not_read_as_another(qref):
     Path("dump/t.1.npy").unlink()
     report = qref.json("diff", "small", "--device", "dump")
     assert (report["compared"], report["unmatched"]) == (1, ["t_1.npy"])
+    Path("dump/t_1.npy").unlink()
+    Path("dump/t_1.bin").write_bytes(bytes([3, 4]))
+    report = qref.json("diff", "small", "--device", "dump")
+    assert (report["compared"], report["unmatched"]) == (1, ["t_1.bin"])
 
 
 def test_the_index_gives_the_type_of_a_raw_file(qref, cnn):

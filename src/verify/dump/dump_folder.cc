@@ -45,7 +45,7 @@ constexpr const char* kIndex = "index.json";
 
 struct Listing {
   std::map<std::string, std::optional<MapEntry>> files;  // Each with its entry, if the map has one.
-  std::set<std::string> indexed_names;                   // Even if their files are missing.
+  std::set<std::string> indexed_names;                   // Plain and encoded, even if their files are missing.
 };
 
 // People delete and replace the files of a dump, so one that is missing is no error, and the header of a .npy that is
@@ -60,7 +60,7 @@ void apply_index(const std::string& folder, const Limits& limits, Listing& listi
     const bool describes_itself = entry.file == file_name_for(entry.tensor) + ".npy" && !entry.rearranges();
     const MapEntry by_header{.file = entry.file, .tensor = entry.tensor, .flat_shape = entry.tensor_shape};
     if (files.contains(entry.file)) files[entry.file] = describes_itself ? by_header : entry;
-    indexed_names.insert(entry.tensor);
+    indexed_names.insert({entry.tensor, file_name_for(entry.tensor)});
   }
 }
 
@@ -111,12 +111,14 @@ DumpFolder::DumpFolder(const std::string& folder, const std::string& map_file, c
 
 bool DumpFolder::add_name(const std::string& name) {
   // An index that lists both "t.1" and "t_1" does not mean one for the other.
-  const auto is_anothers = [&](const MapEntry& entry) {
-    return entry.tensor != name && !entry.tensor.empty() && indexed_names_.contains(name);
+  const auto is_anothers = [&](const MapEntry& entry, Spelling spelling) {
+    if (!indexed_names_.contains(name)) return false;
+    if (!entry.tensor.empty()) return entry.tensor != name;
+    return spelling == Spelling::loose && indexed_names_.contains(stem_of(entry.file));
   };
   const auto offer_all = [&](const auto& files, const std::string& key, Spelling spelling) {
     for (auto [at, end] = files.equal_range(key); at != end; ++at) {
-      if (!is_anothers(files_[at->second].entry)) offer(at->second, name, spelling);
+      if (!is_anothers(files_[at->second].entry, spelling)) offer(at->second, name, spelling);
     }
   };
   const std::string encoded = file_name_for(name);
