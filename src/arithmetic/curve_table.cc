@@ -40,7 +40,7 @@ CurveTable::Side parse_side(std::string_view spelling) {
   if (side.type == undefined)
     usage_error("a table's type is \"{}\", expected one of: int8, uint8, int16, uint16", words[0]);
   if (words.size() == 1) return side;
-  side.scale = number_in<float>(words[1], "scale");
+  side.scale = number_in<float>(words[1], "scale") + 0.0F;  // -0 matches what 0 does, so it is spelt the same.
   if (!std::isfinite(*side.scale)) usage_error("a table's scale is {}, expected a finite one", words[1]);
   side.zero = integer_in(words[2], "zero point", lowest(side.type), highest(side.type));
   return side;
