@@ -38,14 +38,14 @@ pb::FileDescriptorProto json_schema() {
 }
 
 // protobuf gives no line. It names the field, or quotes the text near the fault over several lines, with a caret.
+// Newer versions also vary the spaces between the words from run to run.
 std::string on_one_line(std::string message) {
-  constexpr std::size_t kLongest = 300;
   if (message.ends_with('^')) message.pop_back();
   std::ranges::replace_if(
       message, [](char c) { return c == '\n' || c == '\r' || c == '\t'; }, ' ');
   std::string line;
   for (const std::string_view word : split_words(message)) line.append(line.empty() ? "" : " ").append(word);
-  return line.substr(0, kLongest);
+  return line;
 }
 
 }  // namespace
@@ -64,10 +64,11 @@ void parse_json(std::string_view source, const Limits& limits, pb::MessageLite& 
   if (status.ok()) return parse_binary(bytes, "Model", limits, model);
   const std::string reason = on_one_line(std::string(status.message()));
   const bool is_too_deep =  // Older and newer versions of protobuf word it differently.
-      reason.starts_with("Message too deep") || status.ToString().find("too deeply nested") != std::string::npos;
+      reason.starts_with("Message too deep") || reason.find("too deeply nested") != std::string::npos;
   if (is_too_deep) unsupported("the JSON is nested more deeply than protobuf reads");
   require(!reason.starts_with("Unexpected end of string") && !reason.starts_with("Closing quote"), "{}", kEndsTooSoon);
-  invalid("protobuf cannot read the JSON as an ONNX model: {}", reason);
+  constexpr std::size_t kLongest = 300;
+  invalid("protobuf cannot read the JSON as an ONNX model: {}", reason.substr(0, kLongest));
 }
 
 }  // namespace qref::onnx
